@@ -1,59 +1,74 @@
-"""The EWAS beside limma run per trait, from betas in memory to tables in memory, on one core.
+"""The EWAS of 19 traits beside limma run per trait, from stored betas to stored results, on all cores.
 
-    python benchmarks/ewas.py [--cpgs 100000] [--limma-traits 19] [--limma-masked-cpgs 200]
+    uv run benchmarks/ewas.py [--cpgs 929772] [--samples 706] [--limma-traits 2]
 
-Both sides compute M-values, fits, the prior, p-values, intervals and BH. Reading and writing are not timed.
-Our time is user plus system CPU. limma's is user CPU alone, since what its allocations cost in system time
-varies greatly between machines. Needs Rscript with limma.
+Our time is that of the design and EWAS assets in `skin-epi run`, which includes starting the workers. limma
+gets its fastest form: M-values made once, a trait on each core, lmFit in blocks that stay in cache, and
+eBayes on the trait's coefficient alone. It fits the first traits on all CpGs, and that time is scaled to
+all traits by their numbers of samples. Needs R with limma, best on OpenBLAS, 12 GB of memory and 10 of disk.
 """
 
 import argparse
-import os
-import subprocess
-import tempfile
-import time
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from harness import CORES, print_ratio, run_r, skin_epi
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
-from skin_epi_assets.ewas.design import build_design
-from skin_epi_assets.ewas.linear_models import LinearModels
-from skin_epi_assets.ewas.moderation import moderate
+from skin_epi_assets.study.folder import Study
+from skin_epi_assets.study.warehouse import query_frame
 
 Betas = NDArray[np.float32]
 
-BLOCK_CPGS = 16_384
 MASKED_SHARE = 0.005
+# limma refits each CpG that has a masked value, so it checks the effects of only a few.
+MASKED_CHECKED_CPGS = 200
 TRAITS = [f"trait_{number}" for number in range(19)]
 FRACTIONS = [f"fraction_{number}" for number in range(7)]
 COVARIATES = ["sex", "chip", *FRACTIONS]
 # The traits fall into seven patterns of missingness.
 MISSING_SHARES = [0, 0.005, 0.01, 0.02, 0.05, 0.1, 0.3]
 COMPARED = ["log_fc", "ci_lower", "ci_upper", "t", "p_value", "fdr"]
+SETTINGS = f"""
+traits = {TRAITS}
+tissue = "skin"
+ewas.models.base = {COVARIATES}
+pleiotropy.conditional = false
+report.enabled = false
+"""
 
 LIMMA = """
 suppressMessages(library(limma))
 arguments <- commandArgs(trailingOnly = TRUE)
 samples <- read.csv("samples.csv")
-betas <- matrix(readBin("betas.bin", "numeric", file.size("betas.bin") / 4, size = 4), ncol = nrow(samples))
-results <- file("results.bin", "wb")
-shared <- system.time({ betas <- pmin(pmax(betas, 0.001), 0.999); m <- log2(betas / (1 - betas)) })
-fits <- 0
-for (trait in arguments[-1]) {
-  fits <- fits + system.time({
-    has_trait <- !is.na(samples[[trait]])
-    design <- model.matrix(reformulate(c(trait, arguments[1])), samples[has_trait, ])
-    capture.output(fit <- eBayes(lmFit(m[, has_trait], design)))
-    table <- topTable(fit, coef = trait, number = Inf, sort.by = "none", confint = TRUE)
-  })
+n <- nrow(samples)
+reading <- system.time({
+  stored <- file("betas.bin", "rb")
+  blocks <- list()
+  while (length(betas <- readBin(stored, "numeric", 512 * n, size = 4))) {
+    betas <- pmin(pmax(matrix(betas, ncol = n, byrow = TRUE), 0.001), 0.999)
+    blocks[[length(blocks) + 1]] <- log2(betas / (1 - betas))
+  }
+  close(stored)
+})
+analyse <- function(trait) {
+  has_trait <- !is.na(samples[[trait]])
+  design <- model.matrix(reformulate(c(trait, arguments[2])), samples[has_trait, ])
+  independent <- qr(design)
+  design <- design[, independent$pivot[seq_len(independent$rank)]]
+  fits <- lapply(blocks, function(m) lmFit(m[, has_trait], design)[, trait])
+  fit <- fits[[1]]
+  for (name in c("coefficients", "stdev.unscaled")) fit[[name]] <- do.call(rbind, lapply(fits, `[[`, name))
+  for (name in c("sigma", "df.residual", "Amean")) fit[[name]] <- unlist(lapply(fits, `[[`, name))
+  table <- topTable(eBayes(fit), number = Inf, sort.by = "none", confint = TRUE)
   columns <- table[c("logFC", "CI.L", "CI.R", "t", "P.Value", "adj.P.Val")]
-  writeBin(unlist(columns, use.names = FALSE), results)
+  writeBin(unlist(columns, use.names = FALSE), paste0(trait, ".bin"))
 }
-close(results)
-cat(shared[["user.self"]], fits[["user.self"]])
+fitting <- system.time(parallel::mclapply(arguments[-(1:2)], analyse, mc.cores = as.integer(arguments[1])))
+cat(reading[["elapsed"]], fitting[["elapsed"]])
 """
 
 
@@ -64,6 +79,8 @@ def generate_samples(n: int, rng: np.random.Generator) -> pl.DataFrame:
         for index, trait in enumerate(TRAITS)
     }
     columns = {
+        "sample_id": [f"sample_{index:05}" for index in range(n)],
+        "tissue": "skin",
         "sex": rng.choice(["female", "male"], n),
         "chip": [f"chip_{int(index / 7.6)}" for index in range(n)],
         **dict(zip(FRACTIONS, rng.dirichlet([2, 2, 12, 8, 1, 1, 1], n).T, strict=True)),
@@ -71,98 +88,77 @@ def generate_samples(n: int, rng: np.random.Generator) -> pl.DataFrame:
     return pl.DataFrame(columns | traits, nan_to_null=True)
 
 
-def generate_block(samples: pl.DataFrame, n_cpgs: int, rng: np.random.Generator) -> Betas:
-    noise = rng.standard_normal((samples.height, n_cpgs)) * rng.lognormal(-1, 0.4, n_cpgs)
+def generate_betas(samples: pl.DataFrame, n_cpgs: int, rng: np.random.Generator) -> Betas:
+    """[samples, CpGs]"""
+    means, spreads = rng.normal(0, 2.5, n_cpgs), rng.lognormal(-1, 0.4, n_cpgs)
     effects = rng.normal(0, 0.005, n_cpgs) * (rng.random(n_cpgs) < 0.05)
-    m = rng.normal(0, 2.5, n_cpgs) + noise + np.outer(samples[TRAITS[0]] - 60, effects)
-    return (1 / (1 + np.exp2(-m))).astype(np.float32)
+    betas = np.empty((samples.height, n_cpgs), np.float32)
+    for row, value in zip(betas, samples[TRAITS[0]], strict=True):
+        row[:] = 1 / (1 + np.exp2(-(means + spreads * rng.standard_normal(n_cpgs) + effects * (value - 60))))
+    return betas
 
 
-def run_ours(samples: pl.DataFrame, blocks: list[Betas]) -> tuple[list[pl.DataFrame], float]:
-    start = time.process_time()
-    subsets = [samples.with_row_index().drop_nulls(trait) for trait in TRAITS]
-    models = LinearModels(
-        [
-            build_design(part, part["index"], name, COVARIATES)
-            for name, part in zip(TRAITS, subsets, strict=True)
-        ]
-    )
-    fits = [models.fit_betas(block) for block in blocks]
-    tables = [moderate(np.hstack([fit[index] for fit in fits])).table for index in range(len(TRAITS))]
-    return tables, time.process_time() - start
+def run_ours(
+    folder: Path, samples: pl.DataFrame, betas: Betas, traits: list[str]
+) -> tuple[np.ndarray, float]:
+    """Results [traits, COMPARED, CpGs], and the seconds for all traits."""
+    study, cohort = Study.create(folder), folder / "cohorts" / "all"
+    study.settings_file.write_text(SETTINGS)
+    cohort.mkdir(parents=True)
+    samples.write_csv(cohort / "samples.csv")
+    cpgs = {"cpg": [f"cg{number:08}" for number in range(betas.shape[1])]}
+    matrix = pl.DataFrame(cpgs | dict(zip(samples["sample_id"], betas, strict=True)))
+    matrix.write_parquet(cohort / "betas.parquet", compression="uncompressed")
+    skin_epi(folder, "run", "--only", "chips")
+    run = skin_epi(folder, "run", "--only", "ewas")
+    print(f"  all of `run --only ewas`, with pleiotropy and the warehouse: {run}")
+    with study.warehouse.open() as connection:
+        query = f"select {', '.join(COMPARED)} from ewas_results where trait = $trait order by cpg"
+        results = [query_frame(connection, query, {"trait": trait}).to_numpy().T for trait in traits]
+    shutil.rmtree(folder)
+    return np.array(results), run.stages["ewas_designs"] + run.stages["ewas"]
 
 
-def run_limma(samples: pl.DataFrame, blocks: list[Betas], n_traits: int) -> tuple[NDArray[np.float64], float]:
-    """Results [traits, COMPARED, CpGs] of the first `n_traits`, and CPU seconds scaled up to all traits."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        samples.write_csv(folder / "samples.csv")
-        np.hstack(blocks).tofile(folder / "betas.bin")
-        (folder / "limma.R").write_text(LIMMA)
-        command = ["Rscript", "limma.R", "+".join(COVARIATES), *TRAITS[:n_traits]]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        if run.returncode:
-            raise SystemExit(f"limma failed:\n{run.stderr}")
-        shared, fits = map(float, run.stdout.split())
-        results = np.fromfile(folder / "results.bin").reshape(n_traits, len(COMPARED), -1)
-    return results, shared + fits * len(TRAITS) / n_traits
+def run_limma(
+    folder: Path, samples: pl.DataFrame, betas: Betas, traits: list[str]
+) -> tuple[np.ndarray, float]:
+    """Results [traits, COMPARED, CpGs], and the seconds scaled up to all traits."""
+    samples.write_csv(folder / "samples.csv")
+    with (folder / "betas.bin").open("wb") as stored:
+        for start in range(0, betas.shape[1], 4096):
+            stored.write(betas[:, start : start + 4096].T.tobytes())
+    reading, fitting = run_r(LIMMA, folder, CORES, "+".join(COVARIATES), *traits)
+    (folder / "betas.bin").unlink()
+    results = np.array([np.fromfile(folder / f"{trait}.bin").reshape(len(COMPARED), -1) for trait in traits])
+    share = sum(samples[trait].count() for trait in traits) / sum(samples[trait].count() for trait in TRAITS)
+    return results, reading + fitting / share
 
 
-def compare(
-    label: str, samples: pl.DataFrame, blocks: list[Betas], n_traits: int, n_cpgs: int | None
-) -> float:
-    """Print one line, with limma on the first `n_cpgs` (default: all), and return our CPU seconds."""
-    tables, seconds = run_ours(samples, blocks)
-    n_all = tables[0].height
-    if n_cpgs is not None and n_cpgs < n_all:
-        blocks = [np.hstack(blocks[: n_cpgs // BLOCK_CPGS + 1])[:, :n_cpgs]]
-        tables, _ = run_ours(samples, blocks)
-    expected, limma_seconds = run_limma(samples, blocks, n_traits)
-    limma_seconds *= n_all / tables[0].height
-    actual = np.array([table.select(COMPARED).to_numpy().T for table in tables[:n_traits]])
-    np.testing.assert_allclose(actual, expected, rtol=1e-8, atol=1e-10)
-    t_error = np.abs(actual - expected)[:, COMPARED.index("t")].max()
-    print(
-        f"{label}: ours {seconds:.2f} s, limma {limma_seconds:.1f} s, {limma_seconds / seconds:.0f} times; "
-        f"t differs by at most {t_error:.1e}. limma ran {n_traits} of {len(TRAITS)} traits on "
-        f"{tables[0].height:,} of {n_all:,} CpGs, and its time is scaled to all."
-    )
-    return seconds
-
-
-def main() -> None:
+def main(folder: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--cpgs", type=int, default=100_000)
+    parser.add_argument("--cpgs", type=int, default=929_772)
     parser.add_argument("--samples", type=int, default=706)
-    parser.add_argument(
-        "--limma-traits",
-        type=int,
-        default=len(TRAITS),
-        choices=range(1, len(TRAITS) + 1),
-        metavar="N",
-        help="traits that limma runs; the first 7 cover every pattern of missingness",
-    )
-    parser.add_argument(
-        "--limma-masked-cpgs", type=int, default=200, help="masked CpGs that limma runs, as it refits each"
-    )
+    parser.add_argument("--limma-traits", type=int, default=CORES, help="a multiple of the cores, or 19")
     options = parser.parse_args()
-
-    rng = np.random.default_rng(0)
+    rng, traits = np.random.default_rng(0), TRAITS[: options.limma_traits]
     samples = generate_samples(options.samples, rng)
-    sizes = [min(BLOCK_CPGS, options.cpgs - start) for start in range(0, options.cpgs, BLOCK_CPGS)]
-    blocks = [generate_block(samples, size, rng) for size in sizes]
-    print(f"{options.cpgs:,} CpGs, {options.samples:,} samples, {len(TRAITS)} traits; CPU time")
-    run_ours(samples, [blocks[0][:, :100]])  # Loads or compiles the kernels.
-    complete = compare("complete", samples, blocks, options.limma_traits, None)
-    for block in blocks:
-        block[rng.random(block.shape) < MASKED_SHARE] = np.nan
-    masked = compare(
-        f"{MASKED_SHARE:.1%} masked", samples, blocks, options.limma_traits, options.limma_masked_cpgs
-    )
-    print(f"masked over complete: {masked / complete:.2f}")
+    betas = generate_betas(samples, options.cpgs, rng)
+    print(f"EWAS of {len(TRAITS)} traits, on {options.cpgs:,} CpGs and {options.samples:,} samples")
+
+    actual, complete = run_ours(folder / "study", samples, betas, traits)
+    expected, limma = run_limma(folder, samples, betas, traits)
+    np.testing.assert_allclose(actual, expected, rtol=1e-8, atol=1e-10)
+    print(f"  t differs by at most {np.abs(actual - expected)[:, COMPARED.index('t')].max():.1e}")
+    print_ratio("EWAS", complete, f"limma, scaled from {len(traits)} traits,", limma, 60)
+
+    for row in betas:
+        row[rng.random(len(row)) < MASKED_SHARE] = np.nan
+    actual, masked = run_ours(folder / "study", samples, betas, traits)
+    expected, _ = run_limma(folder, samples, betas[:, :MASKED_CHECKED_CPGS], traits)
+    np.testing.assert_allclose(actual[:, 0, :MASKED_CHECKED_CPGS], expected[:, 0], rtol=1e-8, atol=1e-12)
+    print(f"With {MASKED_SHARE:.1%} masked: {masked:.1f} s, {masked / complete:.2f} times that (at most 3)")
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+    with TemporaryDirectory() as scratch:
+        main(Path(scratch))

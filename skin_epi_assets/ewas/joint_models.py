@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 from skin_epi_assets.ewas import kernels
 from skin_epi_assets.ewas.design import Design, Floats
 from skin_epi_assets.ewas.fit_fields import FIT_FIELDS
-from skin_epi_assets.ewas.linear_models import LinearModels, empty_tile, m_values, trait_group
-
-_CPGS_PER_STEP = 8 * kernels.TILE_WIDTH
+from skin_epi_assets.ewas.linear_models import LinearModels, m_value_parts, tiles, trait_group
 
 
 class JointModels:
@@ -27,11 +25,25 @@ class JointModels:
     def fit_betas(
         self, betas: NDArray[np.floating], *, clip: float | None = 0.001, drop_incomplete: bool = False
     ) -> Floats:
-        fits = []
-        for first in range(0, betas.shape[1], _CPGS_PER_STEP):
-            part = m_values(betas[:, first : first + _CPGS_PER_STEP], clip=clip)
-            fits.append(np.concatenate([model.fit(part, drop_incomplete) for model in self._models]))
-        return np.concatenate(fits, axis=2)
+        n_cpgs = betas.shape[1]
+        n_lanes = n_cpgs + -n_cpgs % kernels.TILE_WIDTH
+        sizes = [len(model.separate.designs) for model in self._models]
+        fits = np.empty((sum(sizes), len(FIT_FIELDS), n_lanes))
+        is_accurate = np.empty((len(sizes), n_lanes), dtype=np.bool_)
+        models = list(zip(self._models, np.split(fits, np.cumsum(sizes)[:-1]), is_accurate, strict=True))
+        for model in self._models:
+            model.separate.check_shape(betas.shape)
+        for _, _, at, tile in tiles(m_value_parts(betas, clip), len(betas)):
+            lanes = slice(at, at + kernels.TILE_WIDTH)
+            for model, own, is_done in models:
+                is_done[lanes] = model.fit_tile(tile, drop_incomplete, own[:, :, lanes])
+        # All at once, since a tile costs as much for one CpG as for a full set of lanes.
+        for model, own, is_done in models:
+            refits = np.flatnonzero(~is_done[:n_cpgs])
+            own[:, :, refits] = model.separate.fit_betas(
+                betas[:, refits], clip=clip, drop_incomplete=drop_incomplete
+            )
+        return fits[:, :, :n_cpgs]
 
 
 class _JointModel:
@@ -39,28 +51,13 @@ class _JointModel:
         last, n_traits = designs[-1], len(designs)
         if last.covariates[len(last.covariates) - n_traits + 1 :] != tuple(d.trait for d in designs[:-1]):
             raise ValueError("the last design's covariates must end with the other designs' traits")
-        self._separate = LinearModels(designs)
+        self.separate = LinearModels(designs)
         self._group = trait_group([last], [0])
         # Row j turns the coefficients of the orthonormal basis into that of trait j.
         self._contrasts = np.linalg.inv(np.triu(last.basis[-n_traits:] @ last.columns[-n_traits:].T))
 
-    def fit(self, values: Floats, drop_incomplete: bool) -> Floats:
-        if len(values) <= self._group.rows.max():
-            raise ValueError(f"expected more than {self._group.rows.max()} samples, not {len(values)}")
-        n_cpgs, tile = values.shape[1], empty_tile(len(values))
-        starts = range(0, n_cpgs, kernels.TILE_WIDTH)
-        fits = np.empty((len(self._contrasts), len(FIT_FIELDS), len(starts) * kernels.TILE_WIDTH))
-        is_accurate = np.empty(fits.shape[2], dtype=np.bool_)
-        for start in starts:
-            kernels.load_tile(values, start, tile)
-            lanes = slice(start, start + kernels.TILE_WIDTH)
-            is_accurate[lanes] = self._fit_tile(tile, drop_incomplete, fits[:, :, lanes])
-        if len(refits := np.flatnonzero(~is_accurate[:n_cpgs])):
-            fits[:, :, refits] = self._separate.fit(values[:, refits], drop_incomplete=drop_incomplete)
-        return fits[:, :, :n_cpgs]
-
     @np.errstate(all="ignore")
-    def _fit_tile(self, tile: kernels.Tile, drop_incomplete: bool, out: Floats) -> NDArray[np.bool_]:
+    def fit_tile(self, tile: kernels.Tile, drop_incomplete: bool, out: Floats) -> NDArray[np.bool_]:
         """Returns the lanes that need no refit."""
         sums = kernels.reduce_tile(tile, self._group)
         n, mean_m = sums.n_observed, sums.totals / sums.n_observed

@@ -75,6 +75,14 @@ class Reduced(NamedTuple):
 
 
 @_compiled
+def aligned_zeros(n_rows: int) -> Floats:
+    """[rows, lanes], starting on a cache line. A vector that straddles two lines costs two loads."""
+    padded = np.zeros(n_rows * TILE_WIDTH + 8)
+    first = (8 - np.int64(padded.ctypes.data) // 8 % 8) % 8
+    return padded[first : first + n_rows * TILE_WIDTH].reshape((n_rows, TILE_WIDTH))
+
+
+@_compiled
 def load_tile(m_values: Floats, start: int, tile: Tile) -> None:
     """Fill the tile from CpG `start` onwards. Lanes past the last CpG are zero."""
     width = min(TILE_WIDTH, m_values.shape[1] - start)
@@ -122,7 +130,7 @@ def _project(tile: Tile, group: TraitGroup, means: Floats, products: Floats, squ
     """Add up the centred values' squares [lanes] and their products with the basis [columns, lanes]."""
     values, n_missing, missing_lanes = tile
     rows, strata, basis = group.rows, group.strata, group.basis
-    centred = np.zeros((SAMPLES_PER_STEP, TILE_WIDTH))
+    centred = aligned_zeros(SAMPLES_PER_STEP)
     weights = np.empty(SAMPLES_PER_STEP)
     for first in range(0, len(rows), SAMPLES_PER_STEP):
         for step in range(SAMPLES_PER_STEP):
@@ -335,9 +343,9 @@ def fill_residuals(m_values: Floats, group: TraitGroup, out: Floats, dfs: Indice
 def reduce_tile(tile: Tile, group: TraitGroup) -> Reduced:
     n_columns, n_traits = group.basis.shape[1], len(group.design_indices)
     n_covariates = n_columns - n_traits
-    means, totals = np.empty((len(group.stratum_bounds) - 1, TILE_WIDTH)), np.zeros(TILE_WIDTH)
+    means, totals = aligned_zeros(len(group.stratum_bounds) - 1), np.zeros(TILE_WIDTH)
     _stratum_means(tile, group, means, totals)
-    products, squares = np.zeros((n_columns, TILE_WIDTH)), np.zeros(TILE_WIDTH)
+    products, squares = aligned_zeros(n_columns), np.zeros(TILE_WIDTH)
     _project(tile, group, means, products, squares)
     gram, diagonal = np.zeros((n_columns, n_covariates, TILE_WIDTH)), np.ones((n_columns, TILE_WIDTH))
     n_observed, n_strata = np.full(TILE_WIDTH, len(group.rows)), np.full(TILE_WIDTH, len(means))

@@ -1,6 +1,6 @@
 """limma's `lmFit` for many traits in one pass, each CpG on its observed samples."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +10,16 @@ from skin_epi_assets.ewas import kernels
 from skin_epi_assets.ewas.design import ALIAS_TOLERANCE, Design, Floats, Indices
 from skin_epi_assets.ewas.fit_fields import FIT_FIELDS
 
-__all__ = ["FIT_FIELDS", "BlockModels", "LinearModels", "empty_tile", "m_values", "residuals", "trait_group"]
+__all__ = [
+    "FIT_FIELDS",
+    "BlockModels",
+    "LinearModels",
+    "m_value_parts",
+    "m_values",
+    "residuals",
+    "tiles",
+    "trait_group",
+]
 
 # M-values are made this many at a time, so that each step finds the last one's output in cache.
 _VALUES_PER_STEP = 32_768
@@ -71,26 +80,21 @@ class LinearModels:
         self, betas: NDArray[np.floating], *, clip: float | None = 0.001, drop_incomplete: bool = False
     ) -> Floats:
         """The same as `fit(m_values(betas))`, but faster, as it never holds all the M-values."""
-        starts = range(0, betas.shape[-1], _CPGS_PER_STEP)
-        parts = (m_values(betas[:, start : start + _CPGS_PER_STEP], clip=clip) for start in starts)
-        return self._fit(parts, betas.shape, drop_incomplete)
+        return self._fit(m_value_parts(betas, clip), betas.shape, drop_incomplete)
 
-    def _fit(self, parts: Iterable[Floats], shape: tuple[int, ...], drop_incomplete: bool) -> Floats:
-        # The kernels do not check bounds.
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        """The kernels do not check bounds."""
         if len(shape) != 2 or shape[0] < self._min_samples:
             raise ValueError(
                 f"expected [samples, CpGs] with at least {self._min_samples} samples, not {shape}"
             )
-        n_samples, n_cpgs = shape
-        fits = np.empty((len(self.designs), len(FIT_FIELDS), n_cpgs))
-        tile = empty_tile(n_samples)
-        n_done = 0
-        for part in parts:
-            for start in range(0, part.shape[1], kernels.TILE_WIDTH):
-                kernels.load_tile(part, start, tile)
-                for group in self._groups:
-                    kernels.fit_tile(part, start, tile, group, drop_incomplete, fits, n_done + start)
-            n_done += part.shape[1]
+
+    def _fit(self, parts: Iterable[Floats], shape: tuple[int, ...], drop_incomplete: bool) -> Floats:
+        self.check_shape(shape)
+        fits = np.empty((len(self.designs), len(FIT_FIELDS), shape[1]))
+        for part, start, at, tile in tiles(parts, shape[0]):
+            for group in self._groups:
+                kernels.fit_tile(part, start, tile, group, drop_incomplete, fits, at)
         return fits
 
 
@@ -106,12 +110,24 @@ def residuals(design: Design, m_values: Floats) -> tuple[Floats, Floats, Indices
     return out[0], out[1], dfs
 
 
-def empty_tile(n_samples: int) -> kernels.Tile:
-    return kernels.Tile(
-        values=np.empty((n_samples, kernels.TILE_WIDTH)),
+def m_value_parts(betas: NDArray[np.floating], clip: float | None) -> Iterator[Floats]:
+    for start in range(0, betas.shape[-1], _CPGS_PER_STEP):
+        yield m_values(betas[:, start : start + _CPGS_PER_STEP], clip=clip)
+
+
+def tiles(parts: Iterable[Floats], n_samples: int) -> Iterator[tuple[Floats, int, int, kernels.Tile]]:
+    """One tile, loaded again and again: with its part, and its first CpG in that part and among all."""
+    tile = kernels.Tile(
+        values=kernels.aligned_zeros(n_samples),
         n_missing=np.empty(n_samples, dtype=np.int64),
         missing_lanes=np.empty((n_samples, kernels.TILE_WIDTH), dtype=np.uint8),
     )
+    n_done = 0
+    for part in parts:
+        for start in range(0, part.shape[1], kernels.TILE_WIDTH):
+            kernels.load_tile(part, start, tile)
+            yield part, start, n_done + start, tile
+        n_done += part.shape[1]
 
 
 def trait_group(designs: Sequence[Design], indices: list[int]) -> kernels.TraitGroup:

@@ -9,6 +9,7 @@ from scipy import special
 from skin_epi_assets.errors import CannotAnalyse
 from skin_epi_assets.ewas.design import Floats, Indices
 from skin_epi_assets.stats.multiple_testing import benjamini_hochberg
+from skin_epi_assets.stats.student import two_sided_p
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,9 @@ def moderate(fit: Floats) -> Moderated:
         standard_error = unscaled_sd * np.sqrt(posterior)
         t = log_fc / standard_error
     df = np.where(np.isnan(t), np.nan, total_dfs[df_index])
-    p_value = 2 * special.stdtr(df, -np.abs(t))
-    margin = special.stdtrit(total_dfs, 0.975)[df_index] * standard_error
+    p_value = two_sided_p(t, df)
+    critical_t = np.where(np.isnan(t), np.nan, special.stdtrit(total_dfs, 0.975)[df_index])
+    margin = critical_t * standard_error
     columns = {
         "n": n.astype(np.int32),
         "log_fc": log_fc,
@@ -52,6 +54,7 @@ def moderate(fit: Floats) -> Moderated:
         "mean_m": mean_m,
         "t": t,
         "df": df,
+        "critical_t": critical_t,
         "p_value": p_value,
         "fdr": benjamini_hochberg(p_value),
     }

@@ -1,5 +1,6 @@
 """What runs inside a worker besides its tasks."""
 
+import ctypes
 import os
 import signal
 import threading
@@ -13,6 +14,7 @@ from skin_epi_assets.errors import SkinEpiError
 from skin_epi_assets.pipeline.code_version import package_version
 
 T = TypeVar("T")
+_LONG_TASK_SECONDS = 2
 
 
 class UnfitWorker(SkinEpiError):
@@ -29,6 +31,17 @@ def follow_parent(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def run_locally(task: Callable[..., T], *arguments: object, **named: object) -> T:
+    """A long task leaves holes in the heap, which would add up over the traits of a study."""
+    started = time.monotonic()
+    result = task(*arguments, **named)
+    if time.monotonic() - started > _LONG_TASK_SECONDS and (
+        trim := getattr(ctypes.CDLL(None), "malloc_trim", None)
+    ):
+        trim(0)
+    return result
 
 
 def run_remotely(settings_file: Path, version: str, task: Callable[..., T], *arguments: object) -> T:

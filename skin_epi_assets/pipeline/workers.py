@@ -13,14 +13,18 @@ import loky
 
 from skin_epi_assets.errors import SkinEpiError
 from skin_epi_assets.pipeline.code_version import package_version
-from skin_epi_assets.pipeline.worker_process import follow_parent, run_remotely
+from skin_epi_assets.pipeline.worker_process import follow_parent, run_locally, run_remotely
 from skin_epi_assets.study.folder import Study
 from skin_epi_assets.study.settings import Compute
 
 # Each worker has one core. Single-threaded sums also make results the same on any number of cores.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
+)
 # loky would take a mapped matrix or a late import for a leak, and restart the worker with a warning.
 _NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+# Or glibc returns each array of a few megabytes to the system, and the next one faults its pages in again.
+_REUSED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 _IDLE_SECONDS = 60
 _CONNECT_SECONDS = 10
 
@@ -46,11 +50,11 @@ class _LocalWorkers(Executor):
             self._pool = loky.get_reusable_executor(
                 self._count,
                 timeout=_IDLE_SECONDS,
-                env=_ONE_THREAD | _NO_LEAK_CHECK,
+                env=_ONE_THREAD | _NO_LEAK_CHECK | _REUSED_MEMORY,
                 initializer=follow_parent,
                 initargs=(os.getpid(),),
             )
-            return self._pool.submit(task, *arguments, **named)
+            return self._pool.submit(run_locally, task, *arguments, **named)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 

@@ -18,6 +18,7 @@ from matplotlib.transforms import Bbox
 from skin_epi_assets.atomic import write_atomically
 from skin_epi_assets.report import style
 from skin_epi_assets.report.catalogue import plots
+from skin_epi_assets.report.fonts import font_families
 from skin_epi_assets.report.names import file_stem
 from skin_epi_assets.report.version import report_version
 from skin_epi_assets.study.hashing import hash_of
@@ -93,7 +94,7 @@ def _draw(
     frames = frames or {name: ask(query) for name, query in plot.queries.items()}
     if next(iter(frames.values())).is_empty():
         return None
-    with mpl.rc_context(style.STYLE), warnings.catch_warnings():
+    with mpl.rc_context(style.STYLE | {"font.family": font_families()}), warnings.catch_warnings():
         # Such a letter is drawn as a box, and the page shows the name in full.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(layout="constrained", dpi=SCREEN_DPI)

@@ -1,9 +1,9 @@
 """Betas in the store: one file per array, whose rows follow a shared list of probes, its layout.
 
-The files hold no ids and are not compressed, so reading a block of CpGs is little more than a copy.
+The files hold no ids and the betas are not compressed, so reading a block of CpGs is little more than a copy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -12,13 +12,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from skin_epi_assets.methylation.replicates import average_replicates
+from skin_epi_assets.study.bulk_parquet import ROW_GROUP, bulk_parquet
 from skin_epi_assets.study.store import Encoded, Store, parquet_bytes
 
-ROW_GROUP = 16_384
+# 270 MB. Beyond 4,096 samples a row group is cut into several blocks, so that memory stops growing.
+MAX_BLOCK_VALUES = 2**26
+_FILES_PER_READ = 32
 _SCHEMA = pa.schema(
     pa.field(name, dtype, nullable=False)
     for name, dtype in [
@@ -37,26 +41,12 @@ def encode_layout(probes: pl.DataFrame) -> Encoded:
 
 
 def write_betas(store: Store, beta: NDArray, detection_p: NDArray, is_masked: NDArray[np.bool_]) -> str:
-    columns = [
-        np.arange(len(beta), dtype=np.int32),
-        beta.astype(np.float32, copy=False),
-        detection_p.astype(np.float32, copy=False),
-        is_masked,
-    ]
-    buffer = pa.BufferOutputStream()
-    pq.write_table(
-        pa.table(columns, schema=_SCHEMA),
-        buffer,
-        row_group_size=ROW_GROUP,
-        compression="none",
-        use_dictionary=False,
-        # The index takes almost no room this way, and lets SQL skip to one CpG.
-        column_encoding={"probe_index": "DELTA_BINARY_PACKED"},
-        write_statistics=["probe_index"],
-        write_batch_size=ROW_GROUP,
-        store_schema=False,
-    )
-    return store.put(Encoded("betas", memoryview(buffer.getvalue())))
+    beta, detection_p = (np.ascontiguousarray(values, np.float32) for values in (beta, detection_p))
+    table = pa.table([np.arange(len(beta), dtype=np.int32), beta, detection_p, is_masked], schema=_SCHEMA)
+    # Most detection p-values are 0 in single precision, so compressing them nearly halves the file.
+    parquet = bulk_parquet(table, compression={"detection_p": "lz4"})
+    # A model knows its training arrays by these names, which must outlast an upgrade of pyarrow.
+    return store.put(Encoded("betas", parquet, [beta.data, detection_p.data, np.packbits(is_masked).data]))
 
 
 def read_detection_p(path: Path) -> NDArray[np.float32]:
@@ -70,14 +60,22 @@ def read_probes(paths: Sequence[Path], rows: NDArray[np.integer]) -> NDArray[np.
     places = group_of_row * ROW_GROUP + rows % ROW_GROUP
     wanted = groups.tolist()
     betas = np.empty((len(paths), len(rows)), np.float32)
-    is_masked = np.empty(betas.shape, np.bool_)
+    nan = pa.scalar(np.nan, pa.float32())
     for index, path in enumerate(paths if len(rows) else ()):
         with pq.ParquetFile(str(path), metadata=_footer(path), pre_buffer=False) as file:
             read = file.read_row_groups(wanted, ["beta", "is_masked"], use_threads=False)
-        read.column(0).to_numpy().take(places, out=betas[index], mode="clip")
-        read.column(1).to_numpy().take(places, out=is_masked[index], mode="clip")
-    betas[is_masked] = np.nan
+        values = pc.if_else(read.column(1), nan, read.column(0)).to_numpy()
+        values.take(places, out=betas[index], mode="clip")
     return betas
+
+
+def read_cpgs(
+    paths: Sequence[Path], rows: NDArray[np.integer], cpg_starts: NDArray[np.integer]
+) -> Iterator[tuple[slice, NDArray[np.floating]]]:
+    """A few files at a time, which stay in cache: their betas, masked and then averaged over replicates."""
+    for first in range(0, len(paths), _FILES_PER_READ):
+        files = slice(first, first + _FILES_PER_READ)
+        yield files, average_replicates(read_probes(paths[files], rows), cpg_starts)
 
 
 @lru_cache(maxsize=8192)
@@ -103,15 +101,11 @@ class BetaBlock:
     parts: list[_LayoutPart]
 
     def read(self) -> NDArray[np.float32]:
-        """Betas [samples, CpGs]: masked first, then averaged over replicate probes."""
-        means = [
-            average_replicates(read_probes(part.paths, part.rows), part.cpg_starts) for part in self.parts
-        ]
-        if len(means) == 1:
-            return means[0]
+        """Betas [samples, CpGs]."""
         betas = np.empty((self.n_samples, self.cpgs.stop - self.cpgs.start), np.float32)
-        for part, part_means in zip(self.parts, means, strict=True):
-            betas[part.samples] = part_means
+        for part in self.parts:
+            for files, means in read_cpgs(part.paths, part.rows, part.cpg_starts):
+                betas[part.samples[files]] = means
         return betas
 
 
@@ -128,7 +122,9 @@ def plan_blocks(store: Store, arrays: pl.DataFrame, probes: pl.DataFrame) -> lis
     # Cut where the first layout's row groups end, so that each is read once.
     _, _, rows, cpgs = layouts[0]
     group_starts = np.unique(rows // ROW_GROUP, return_index=True)[1]
-    bounds = np.unique([*cpgs[group_starts], cpgs[-1] + 1]).tolist()
+    ends, width = np.unique([*cpgs[group_starts], cpgs[-1] + 1]), max(1, MAX_BLOCK_VALUES // arrays.height)
+    cuts = (np.linspace(start, stop, -((start - stop) // width) + 1) for start, stop in pairwise(ends))
+    bounds = np.unique(np.concatenate(list(cuts)).round().astype(int)).tolist()
     blocks = []
     for start, stop in pairwise(bounds):
         parts = []

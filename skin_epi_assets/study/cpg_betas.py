@@ -5,11 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from skin_epi_assets.methylation.replicates import average_replicates
-from skin_epi_assets.study.beta_files import read_probes
+from skin_epi_assets.study.beta_files import read_cpgs
 from skin_epi_assets.study.store import Store
-
-_SAMPLES_PER_READ = 16
 
 
 def betas_at(
@@ -29,11 +26,8 @@ def betas_at(
             .join(columns, on="cpg", maintain_order="left")
         )
         starts = probes["cpg"].is_first_distinct().arg_true().to_numpy()
-        for batch in members.iter_slices(_SAMPLES_PER_READ):
-            betas = np.full((batch.height, len(cpgs)), np.nan, np.float32)
-            if probes.height:
-                read = read_probes(
-                    [store.path(name) for name in batch["beta_file"]], probes["probe_index"].to_numpy()
-                )
-                betas[:, probes["column"].to_numpy()[starts]] = average_replicates(read, starts)
-            yield batch["beta_file"], betas
+        paths = [store.path(name) for name in members["beta_file"]]
+        for files, means in read_cpgs(paths, probes["probe_index"].to_numpy(), starts):
+            betas = np.full((len(means), len(cpgs)), np.nan, np.float32)
+            betas[:, probes["column"].to_numpy()[starts]] = means
+            yield members["beta_file"][files], betas

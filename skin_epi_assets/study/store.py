@@ -6,7 +6,7 @@ import io
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,9 +20,13 @@ _FULL_BYTES = 1_000_000
 
 
 class Encoded:
-    def __init__(self, kind: str, parquet: bytes | memoryview) -> None:
+    def __init__(self, kind: str, parquet: bytes | memoryview, values: Sequence[memoryview] = ()) -> None:
+        """Given `values`, the file is named by those, and keeps its name when the writer's bytes change."""
+        digest = hashlib.sha256()
+        for part in values or [memoryview(parquet)]:
+            digest.update(part)
         self.parquet = parquet
-        self.name = f"{kind}/{hashlib.sha256(parquet).hexdigest()[:32]}.parquet"
+        self.name = f"{kind}/{digest.hexdigest()[:32]}.parquet"
 
 
 @dataclass(frozen=True)
@@ -78,13 +82,8 @@ class Store:
             ) from failure
 
 
-def parquet_bytes(frame: pl.DataFrame, *, is_bulk: bool = False) -> bytes:
-    """Bulk tables are doubles, which do not compress, and small row groups let SQL skip most of them."""
+def parquet_bytes(frame: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
     # Chunk boundaries would otherwise reach the file, and equal tables would get different names.
-    frame.rechunk().write_parquet(
-        buffer,
-        compression="uncompressed" if is_bulk else "lz4",
-        row_group_size=16_384 if is_bulk else 131_072,
-    )
+    frame.rechunk().write_parquet(buffer, compression="lz4", row_group_size=131_072)
     return buffer.getvalue()

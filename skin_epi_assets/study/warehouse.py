@@ -67,6 +67,8 @@ class Warehouse:
             raise SkinEpiError(f"{self.root} has no warehouse yet. Run `skin-epi run` first.")
         database = self.link.resolve()
         connection = connect(database, read_only=True)
+        # Store files never change, and parsing their footers is most of a small query's time.
+        connection.execute("set parquet_metadata_cache = true")
         if self._contents(database.parent).get("root") != str(self.root):
             from skin_epi_assets.study.warehouse_tables import create_views
 

@@ -91,8 +91,14 @@ def _ewas_results(connection: duckdb.DuckDBPyConnection, data: Path) -> list[str
     )
     columns = ", ".join(identifier(column.name) for column in (*EWAS_STATISTICS, *ANNOTATION))
     # The annotation is an asset of its own, and results must show whether or not it is current.
+    is_annotated = connection.execute("select 1 from cpgs limit 1").fetchall()
+    cpgs = "cpgs" if is_annotated else "(from analysis_cpgs left join cpgs using (cpg_index, cpg))"
     select = f"""
-        select model, trait, analysis_cpgs.cpg, {columns} from ({results}) as results
-        join analysis_cpgs using (cpg_index) left join cpgs using (cpg_index)
+        select model, trait, cpg, {columns} from (
+            select *, if(df is null, null, log_fc / standard_error) as t,
+                log_fc - critical_t * standard_error as ci_lower,
+                log_fc + critical_t * standard_error as ci_upper
+            from ({results})
+        ) as results join {cpgs} using (cpg_index)
     """
     return [select] if designs else []

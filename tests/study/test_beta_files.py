@@ -4,13 +4,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skin_epi_assets.methylation.pooling import shared_cpgs
-from skin_epi_assets.study.beta_files import ROW_GROUP, encode_layout, plan_blocks, write_betas
+from skin_epi_assets.study.beta_files import encode_layout, plan_blocks, write_betas
+from skin_epi_assets.study.bulk_parquet import ROW_GROUP
 from skin_epi_assets.study.store import Store
 from skin_epi_assets.tables.methylation import ANALYSIS_PROBES
 
 
-@pytest.mark.parametrize("layout_of_sample", [[0, 0], [0, 1, 0, 1], [1, 0, 0]])
-def test_blocks_equal_a_masked_mean_per_cpg(tmp_path, layout_of_sample):
+@pytest.mark.parametrize("layout_of_sample", [[0, 0], [0, 1, 0, 1], [1, 0, 0], [1, 0] + [1] * 33])
+@pytest.mark.parametrize("max_values", [2**26, 9_000])
+def test_blocks_equal_a_masked_mean_per_cpg(tmp_path, monkeypatch, layout_of_sample, max_values):
+    monkeypatch.setattr("skin_epi_assets.study.beta_files.MAX_BLOCK_VALUES", max_values)
     rng, store = np.random.default_rng(0), Store(tmp_path)
     layouts = []
     for n_probes in (3 * ROW_GROUP + 11, ROW_GROUP + 500):
@@ -37,4 +40,15 @@ def test_blocks_equal_a_masked_mean_per_cpg(tmp_path, layout_of_sample):
 
     blocks = plan_blocks(store, pl.DataFrame(arrays), ANALYSIS_PROBES.conform(kept))
     assert len(blocks) > 1
+    assert max(block.read().size for block in blocks) <= max_values
     assert_allclose(np.hstack([block.read() for block in blocks]), expected, atol=1e-6)
+
+
+def test_an_array_is_named_by_its_values_and_not_by_the_writers_bytes(tmp_path, monkeypatch):
+    store, beta, is_masked = Store(tmp_path), np.linspace(0, 1, 20), np.arange(20) == 3
+    name = write_betas(store, beta, beta, is_masked)
+    others = [(beta[::-1], beta, is_masked), (beta, beta / 2, is_masked), (beta, beta, ~is_masked)]
+    assert len({name, *(write_betas(store, *other) for other in others)}) == 4
+
+    monkeypatch.setattr("skin_epi_assets.study.bulk_parquet.ROW_GROUP", 7)
+    assert write_betas(store, beta, beta, is_masked) == name

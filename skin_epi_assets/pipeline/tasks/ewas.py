@@ -9,7 +9,8 @@ from skin_epi_assets.ewas.linear_models import BlockModels
 from skin_epi_assets.ewas.moderation import Moderated, moderate
 from skin_epi_assets.ewas.summary import delta_beta, summarise
 from skin_epi_assets.study.beta_files import BetaBlock
-from skin_epi_assets.study.store import Encoded, Store, parquet_bytes
+from skin_epi_assets.study.ewas_files import write_results
+from skin_epi_assets.study.store import Store
 
 
 def beta_clip(drops_incomplete: bool) -> float | None:
@@ -34,10 +35,9 @@ def moderate_design(
     """Stores the design's results, and returns its columns of `ewas_summary`."""
     moderated = moderate_blocks(blocks, design)
     results = moderated.table.with_columns(delta_beta=delta_beta(pl.col("log_fc"), pl.col("mean_m")))
-    indexed = results.with_row_index("cpg_index").cast({"cpg_index": pl.Int64})
     return summarise(results, store.read(cpgs_file)["cpg"], trait) | {
         "inflation": moderated.inflation,
         "df_prior": moderated.df_prior,
         "s2_prior": moderated.s2_prior,
-        "results_file": store.put(Encoded("ewas_results", parquet_bytes(indexed, is_bulk=True))),
+        "results_file": write_results(store, results),
     }

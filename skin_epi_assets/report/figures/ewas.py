@@ -48,7 +48,7 @@ def significant_cpgs(figure: Figure, counts: pl.DataFrame) -> None:
         where trait = $trait and model = $model""",
     cpgs="""select -log10(greatest(p_value, 1e-300)) as strength, log_fc, fdr < 0.05 as is_significant,
         position,
-        coalesce(try_cast(chromosome[4:] as int), if(chromosome = 'chrX', 23, 24)) as chromosome
+        coalesce(try_cast(chromosome[4:] as utinyint), if(chromosome = 'chrX', 23, 24)) as chromosome
         from ewas_results where trait = $trait and model = $model and p_value is not null""",
 )
 def ewas(figure: Figure, cpgs: pl.DataFrame) -> None:
@@ -63,25 +63,24 @@ def ewas(figure: Figure, cpgs: pl.DataFrame) -> None:
     panels = figure.subplot_mosaic("MM;QV" if placed.height else "QV")
     if placed.height:
         _manhattan(panels["M"], placed)
-    ranked = cpgs.select(pl.col("strength").sort(descending=True)).with_columns(
-        expected=-((pl.int_range(pl.len()) + 0.5) / pl.len()).log10()
+    strength, effect, is_significant = (
+        cpgs[name].to_numpy() for name in ("strength", "log_fc", "is_significant")
     )
-    _dots(panels["Q"], ranked.with_columns(colour=pl.lit(style.INK)), "expected")
+    expected = -np.log10((np.arange(cpgs.height, 0, -1) - 0.5) / cpgs.height)
+    _dots(panels["Q"], expected, np.sort(strength), [style.INK])
     style.diagonal(panels["Q"], 0, "No association")
     panels["Q"].set(xlabel=f"Expected {_STRENGTH}", ylabel=f"Observed {_STRENGTH}")
-    colour = pl.when(~pl.col("is_significant")).then(pl.lit(style.GREY)).when(pl.col("log_fc") > 0)
     _dots(
         panels["V"],
-        cpgs.with_columns(colour=colour.then(pl.lit(style.ORANGE)).otherwise(pl.lit(style.BLUE))),
-        "log_fc",
+        effect,
+        strength,
+        [style.GREY, style.BLUE, style.ORANGE],
+        is_significant * (1 + (effect > 0)),
     )
     panels["V"].set(xlabel="Change in M-value per unit of the trait", ylabel=_STRENGTH)
     panels["V"].locator_params("x", nbins=5)
-    if (significant := cpgs.filter("is_significant")).height:
-        for name in panels.keys() & {"M", "V"}:
-            panels[name].axhline(
-                significant["strength"].to_numpy().min(), color=style.RED, linewidth=0.7, label="FDR 0.05"
-            )
+    for name in panels.keys() & {"M", "V"} if is_significant.any() else ():
+        panels[name].axhline(strength[is_significant].min(), color=style.RED, linewidth=0.7, label="FDR 0.05")
     style.legend(figure)
 
 
@@ -89,12 +88,10 @@ def _manhattan(axes: Axes, cpgs: pl.DataFrame) -> None:
     spans = cpgs.group_by("chromosome").agg(length=pl.col("position").max()).sort("chromosome")
     padded = pl.col("length") + 0.004 * pl.col("length").sum()
     spans = spans.with_columns(start=padded.cum_sum() - padded)
-    colour = pl.when(pl.col("chromosome") % 2 == 1).then(pl.lit(style.BLUE)).otherwise(pl.lit(style.SKY))
-    _dots(
-        axes,
-        cpgs.join(spans, on="chromosome").with_columns(x=pl.col("start") + pl.col("position"), colour=colour),
-        "x",
-    )
+    chromosome, starts = cpgs["chromosome"].to_numpy(), np.zeros(spans["chromosome"][-1] + 1)
+    starts[spans["chromosome"]] = spans["start"]
+    x = starts[chromosome] + cpgs["position"].to_numpy()
+    _dots(axes, x, cpgs["strength"].to_numpy(), [style.SKY, style.BLUE], chromosome & 1)
     # The short chromosomes have no room for every name.
     named = spans.filter((pl.col("chromosome") < 15) | (pl.col("chromosome") % 2 == 1))
     names = [{23: "X", 24: "Y"}.get(number, str(number)) for number in named["chromosome"]]
@@ -102,16 +99,25 @@ def _manhattan(axes: Axes, cpgs: pl.DataFrame) -> None:
     axes.set(xlabel="Chromosome", ylabel=_STRENGTH, xmargin=0.01)
 
 
-def _dots(axes: Axes, cpgs: pl.DataFrame, x: str) -> None:
-    def cell(column: str, n: int) -> pl.Expr:
-        return (
-            (pl.col(column) * n / float(np.ptp(cpgs[column].to_numpy()) or 1)).round().alias(f"{column} cell")
-        )
-
-    thinned = cpgs.group_by("colour", cell(x, 900), cell("strength", 250)).agg(pl.col(x, "strength").max())
-    for (colour,), own in thinned.sort("colour", x, "strength").group_by("colour", maintain_order=True):
+def _dots(axes: Axes, x: np.ndarray, y: np.ndarray, colours: list[str], kinds: np.ndarray | int = 0) -> None:
+    """One dot for each occupied cell of a grid that is finer than a dot. `kinds` index the colours."""
+    grids, cells = [], []
+    for values, n in ((x, 900), (y, 250)):
+        least, step = values.min(), float(np.ptp(values) or 1) / n
+        grids.append(least + step * np.arange(n + 1))
+        cells.append(((values - least) / step + 0.5).astype(np.intp))
+    is_occupied = np.zeros((len(colours), *map(len, grids)), bool)
+    is_occupied[kinds, *cells] = True
+    for colour, own in zip(colours, is_occupied, strict=True):
+        across, up = own.nonzero()
         axes.plot(
-            own[x], own["strength"], ".", color=colour, markersize=2.5, markeredgewidth=0, rasterized=True
+            grids[0][across],
+            grids[1][up],
+            ".",
+            color=colour,
+            markersize=2.5,
+            markeredgewidth=0,
+            rasterized=True,
         )
 
 
