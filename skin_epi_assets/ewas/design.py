@@ -91,22 +91,22 @@ def build_design(samples: pl.DataFrame, rows: ArrayLike, trait: str, covariates:
     # A rotation of the model matrix that keeps every norm and angle, in about one dimension per stratum.
     root_sizes = np.sqrt(np.diff(bounds))
     rotated = np.hstack([means * root_sizes, np.linalg.qr(centred.T).R.T])
-    indicators = np.eye(len(root_sizes), rotated.shape[1]) * root_sizes[:, None]
-    named = [("intercept", indicators.sum(axis=0)), (trait, rotated[-1])]
+    first = {"intercept": np.pad(root_sizes, (0, rotated.shape[1] - len(root_sizes)))}, {trait: rotated[-1]}
     remaining = iter(rotated)
-    for name in covariates:
-        if name == absorbed:
-            named += zip(
-                _level_names(name, levels), indicators[1:] if levels[1:] else indicators, strict=True
-            )
-        else:
-            named += [(column, next(remaining)) for column in encoded[name]]
+    terms = {name: {column: next(remaining) for column in term} for name, term in encoded.items()}
+    aliased = _aliased([*first, *terms.values()])
+    # The strata's own columns cost the cube of their number, and matter only if they explain something more.
+    if absorbed is not None and (len(levels) == 1 or len(kept) != len(columns) - len(aliased)):
+        indicators = np.eye(len(root_sizes), rotated.shape[1]) * root_sizes[:, None]
+        own = indicators[1:] if levels[1:] else indicators
+        terms[absorbed] = dict(zip(_level_names(absorbed, levels), own, strict=True))
+        aliased = _aliased([*first, *(terms[name] for name in covariates)])
 
     return Design(
         trait=trait,
         covariates=covariates,
         residual_df=len(rows) - n_parameters,
-        aliased=_aliased(named),
+        aliased=aliased,
         rows=rows[order],
         stratum_bounds=bounds,
         columns=columns,
@@ -204,7 +204,8 @@ def _orthonormalise(columns: Floats, norms: Floats) -> tuple[list[int], Floats, 
     return kept, basis[: len(kept)], np.array(lengths)
 
 
-def _aliased(named_columns: list[tuple[str, Floats]]) -> tuple[str, ...]:
+def _aliased(terms: list[dict[str, Floats]]) -> tuple[str, ...]:
+    named_columns = [named for term in terms for named in term.items()]
     columns = np.array([column for _, column in named_columns])
     kept = set(_orthonormalise(columns, np.linalg.norm(columns, axis=1))[0])
     return tuple(name for index, (name, _) in enumerate(named_columns) if index not in kept)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -15,6 +16,7 @@ from skin_epi_assets.pipeline.planner import State
 from skin_epi_assets.pipeline.step import Result, Step
 from skin_epi_assets.pipeline.worker_process import UnfitWorker
 from skin_epi_assets.study.hashing import hash_of
+from skin_epi_assets.study.inputs import FileHashes
 from skin_epi_assets.study.problems import problem_table
 from skin_epi_assets.study.receipts import Receipt, Slice
 from skin_epi_assets.tables.declaration import Table
@@ -41,6 +43,10 @@ class Recorder:
     # A worker that dies takes all work in hand with it, so only a partition that ran alone is to blame.
     blames_dead_worker: bool = False
 
+    @cached_property
+    def _hashes(self) -> FileHashes:
+        return self.step.study.file_hashes()
+
     def record(self, state: State, compute: Callable[[], Result]) -> tuple[Receipt, Exception | None]:
         error = None
         try:
@@ -60,7 +66,7 @@ class Recorder:
             outcome = {"status": "failed", "reason": self._describe(failure)}
 
         files = self.step.files(state.partition)
-        if self.step.study.file_hashes().of(files) != files:
+        if self._hashes.of(files) != files:
             raise InputsMoved(f"The input files of {state.label} changed while they were being read.")
         assert state.recipe is not None
         receipt = Receipt(

@@ -108,7 +108,10 @@ def _pass_screen(scores: np.ndarray, usable: np.ndarray, keep: int) -> tuple[np.
     scores = scores[:, usable]
     passes = np.ones(scores.shape, bool)
     if 0 < keep < len(usable):
-        passes.flat[np.argsort(-scores, axis=None, kind="stable")[keep * len(scores) :]] = False
+        n_passing = keep * len(scores)
+        threshold = np.partition(scores, -n_passing, axis=None)[-n_passing]
+        passes = scores > threshold
+        passes.flat[np.flatnonzero(scores == threshold)[: n_passing - passes.sum()]] = True
         passes[0, scores[0].argmax()] = True
     return usable[passes[0]], usable[passes[-1]]
 

@@ -43,16 +43,23 @@ def regions(step: Step) -> Finish:
     plans = step.read(REGION_PLANS).filter(is_stale).to_dicts()
     if not plans:
         raise CannotAnalyse(_NO_EWAS)
-    if step.read(CPGS).drop_nulls(["chromosome", "position"]).is_empty():
+    places = step.read(CPGS).select("chromosome", "position", "cpg_index").drop_nulls()
+    if places.is_empty():
         raise CannotAnalyse(
             "no analysed CpG has a position; add the array's manifest with `skin-epi references fetch` "
             "or `skin-epi references add manifest FILE`"
         )
     scratch, (cpgs_file,) = step.scratch(), step.stored(CPGS)
+    # Sorted once here, as that would be most of each design's search for candidates.
+    places_path = scratch / "places.parquet"
+    places.sort(pl.all()).write_parquet(places_path, compression="lz4")
     paths = [scratch / f"{index}.parquet" for index in range(len(plans))]
     candidates = step.map(
         store_candidates,
-        ((store, p["results_file"], cpgs_file, options, path) for p, path in zip(plans, paths, strict=True)),
+        (
+            (store, p["results_file"], places_path, options, path)
+            for p, path in zip(plans, paths, strict=True)
+        ),
     )
     needed = np.unique(np.concatenate([cpgs for _, cpgs in candidates]))
     arrays, samples = number_arrays(step.read(EWAS_SAMPLES).filter(is_stale))

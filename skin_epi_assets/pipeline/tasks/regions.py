@@ -15,15 +15,13 @@ from skin_epi_assets.study.store import Store
 
 
 def store_candidates(
-    store: Store, results_file: str, cpgs_file: str, options: RegionOptions, path: Path
+    store: Store, results_file: str, places_path: Path, options: RegionOptions, path: Path
 ) -> tuple[dict[str, int], Indices]:
     """The candidates wait at `path`. Returns their counts, and the cpg_index of each of their CpGs."""
     columns = ["log_fc", "standard_error", "p_value", "delta_beta"]
-    places = pl.read_parquet(
-        store.path(cpgs_file), columns=["cpg_index", "chromosome", "position"], glob=False
-    )
+    places = pl.read_parquet(places_path, glob=False)
     results = pl.read_parquet(store.path(results_file), columns=columns, glob=False)
-    found = find_candidates(places.hstack(results), options)
+    found = find_candidates(places.hstack(results[places["cpg_index"]]), options)
     found.cpgs.write_parquet(path)
     counts = {"n_placed": found.n_placed, "n_candidates": found.n_candidates, "n_tests": found.n_tests}
     return counts, found.cpgs["cpg_index"].to_numpy()
