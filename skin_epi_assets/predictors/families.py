@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import lightgbm
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from scipy import linalg
 from sklearn.linear_model import enet_path
 from sklearn.neural_network import MLPRegressor
 
@@ -40,13 +41,14 @@ class Ridge(Family):
     def __init__(self, inputs: np.ndarray, y: np.ndarray) -> None:
         super().__init__(inputs, y)
         self._means = inputs.mean(axis=0)
-        centred = inputs - self._means - self._means[:, None] + self._means.mean()
-        self._eigenvalues, self._eigenvectors = np.linalg.eigh(centred)
+        self._centred = inputs - self._means - self._means[:, None] + self._means.mean()
+        self._mean_eigenvalue = max(np.trace(self._centred) / len(y), 1e-3)
 
     def fit(self, parameters: Parameters, seed: int) -> Linear:
-        penalty = parameters["penalty"] * max(self._eigenvalues.mean(), 1e-3)
-        rotated = self._eigenvectors.T @ (self.y - self.y.mean())
-        weights = self._eigenvectors @ (rotated / (self._eigenvalues + penalty))
+        # A Cholesky factor for each trial costs less than one eigendecomposition for all.
+        ridged = self._centred.copy()
+        ridged[np.diag_indices_from(ridged)] += parameters["penalty"] * self._mean_eigenvalue
+        weights = linalg.cho_solve(linalg.cho_factor(ridged.T, overwrite_a=True), self.y - self.y.mean())
         weights -= weights.mean()
         return Linear(weights, np.array(self.y.mean() - self._means @ weights))
 

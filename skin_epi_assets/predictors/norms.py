@@ -37,13 +37,19 @@ def _distances(deviations: np.ndarray, axes: np.ndarray) -> np.ndarray:
 
 def fit_profile_norm(z: np.ndarray, columns: np.ndarray, folds: np.ndarray, n_people: int) -> ProfileNorm:
     """Learn from standardised betas [samples, columns]. Limits come from samples held out of the fit."""
+    from scipy import linalg
+
     # Few axes for the number of people, so that they describe the group and cannot rebuild a person.
     n_axes = min(n_people // _PEOPLE_PER_COMPONENT, _MAX_COMPONENTS, z.shape[1] // 4)
 
     def fit(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centred = rows - rows.mean(axis=0, dtype=np.float64)
-        leading = np.linalg.eigh(centred @ centred.T)[1][:, ::-1][:, :n_axes]
-        return rows.mean(axis=0), np.linalg.qr(centred.T @ leading)[0].T.astype(np.float32, order="C")
+        # The cost is the cube of the side that is decomposed, so that is the shorter one.
+        is_wide = len(centred) <= centred.shape[1]
+        gram = centred @ centred.T if is_wide else centred.T @ centred
+        leading = linalg.eigh(gram, subset_by_index=(len(gram) - 1 - n_axes, len(gram) - 1))[1][:, :0:-1]
+        axes = np.linalg.qr(centred.T @ leading)[0] if is_wide else leading
+        return rows.mean(axis=0), axes.T.astype(np.float32, order="C")
 
     distances = np.empty((len(z), 2))
     for fold in np.unique(folds):

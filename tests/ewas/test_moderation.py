@@ -38,7 +38,7 @@ def test_matches_limma(case, drop_incomplete):
 
 def test_what_is_not_estimable_is_null():
     table = analyse(VALUES).table
-    assert table.row(0) == (0, *[None] * 9)
+    assert table.row(0) == (0, *[None] * 10)
     assert table.schema["n"] == pl.Int32
     assert_allclose(table["t"] * table["standard_error"], table["log_fc"])
 
