@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint docs bench
+.PHONY: install demo test lint docs bench bench-peers bench-study bench-scaling
 
 install: .venv/installed
 
@@ -29,11 +29,27 @@ lint: install
 docs: install
 	$(BIN)/python scripts/generate_docs.py
 
-# Needs SKIN_EPI_TEST_DATA, and R with limma and BiasedUrn. mepylome needs Python 3.12, in an environment apart.
-bench: install
-	$(BIN)/uv run --isolated --frozen --python 3.12 --group bench benchmarks/chips.py
-	$(BIN)/python benchmarks/ewas.py --cpgs 50000 --limma-traits 7
+# Needs Linux, SKIN_EPI_TEST_DATA, and R with limma, glmnet, vegan and BiasedUrn.
+bench: bench-peers bench-study bench-scaling
+
+# mepylome needs Python 3.12, in an environment apart.
+WITH_MEPYLOME := $(BIN)/uv run --quiet --isolated --frozen --compile-bytecode --python 3.12 --group bench
+
+bench-peers: install
+	$(WITH_MEPYLOME) benchmarks/chips.py
+	$(WITH_MEPYLOME) benchmarks/chips_run.py
+	$(BIN)/python benchmarks/ewas.py
 	$(BIN)/python benchmarks/predictors_speed.py
-	$(BIN)/python benchmarks/enrichment.py "$(SKIN_EPI_TEST_DATA)"
+	$(BIN)/python benchmarks/enrichment.py --null-lists 0
+	$(BIN)/python benchmarks/ordination.py
 	$(BIN)/python benchmarks/age_windows.py
 	$(BIN)/python benchmarks/series_matrix.py
+
+bench-study: install
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT \
+	&& $(BIN)/python benchmarks/whole_study.py "$$scratch/paper" \
+	&& $(BIN)/skin-epi demo "$$scratch/demo" > /dev/null \
+	&& $(BIN)/python benchmarks/commands.py "$$scratch/demo" "$$scratch/paper"
+
+bench-scaling: install
+	$(BIN)/python benchmarks/scaling.py

@@ -6,13 +6,13 @@ Both get one core. The loop is handed the labels and folds, and drops the specie
 which is its fastest form. Our time includes making the labels and folds.
 """
 
-import os
 import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from harness import print_ratio, test_data
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import MinMaxScaler
@@ -22,6 +22,9 @@ from skin_epi_assets.microbiome.cohort import Cohort
 from skin_epi_assets.microbiome.models import Design, mean_auroc
 from skin_epi_assets.microbiome.options import PAPER_MICROBIOME, MicrobiomeOptions
 from skin_epi_assets.microbiome.windows import Scan
+
+# scikit-learn's solver stops short of the optimum, which can swap a pair of samples in a small window.
+AUROC_TOLERANCE = 0.02
 
 
 def read_cohort(folder: Path) -> Cohort:
@@ -57,7 +60,7 @@ def plain_auroc(abundance: np.ndarray, design: Design) -> float:
 
 
 def main() -> None:
-    cohort = read_cohort(Path(os.environ["SKIN_EPI_TEST_DATA"]) / "microbiome" / "cohort")
+    cohort = read_cohort(test_data() / "microbiome" / "cohort")
     options = MicrobiomeOptions(**PAPER_MICROBIOME)
     Scan(cohort, options).aurocs()
     start = time.process_time()
@@ -66,8 +69,10 @@ def main() -> None:
     ours, start = time.process_time() - start, time.process_time()
     plain = [plain_auroc(cohort.abundance, design) for design in scan.designs if not design.obstacle]
     theirs = time.process_time() - start
-    print(f"{len(plain)} windows: ours {ours:.2f} s, scikit-learn {theirs:.1f} s: {theirs / ours:.0f}x")
-    print(f"largest difference in AUROC: {np.abs(aurocs[~np.isnan(aurocs)] - plain).max():.3f}")
+    gap = np.abs(aurocs[~np.isnan(aurocs)] - plain).max()
+    print_ratio(f"{len(plain)} age windows", ours, "scikit-learn", theirs, 50)
+    print(f"  AUROCs differ by at most {gap:.3f}")
+    assert gap < AUROC_TOLERANCE
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ Both run in this process, in turns, on the same uncompressed files, with their m
 """
 
 import gzip
-import os
 import statistics
 import sys
 import tempfile
@@ -18,6 +17,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from harness import print_ratio, test_data
+from mepylome_peer import import_mepylome, write_illumina_csv
 
 from skin_epi_assets.methylation.manifest import Manifest
 from skin_epi_assets.methylation.probe_ids import cpg_of
@@ -35,27 +36,6 @@ def load_manifest(arrays: Path) -> Manifest:
     probes = probes.with_columns(cpg=cpg_of(pl.col("probe_id")), chromosome="chr_hg38")
     controls = pl.read_csv(arrays / "manifests/epicv1_controls.csv")
     return Manifest("EPICv2", probes.sort("cpg", "probe_id"), controls, is_simulated=True)
-
-
-def write_illumina_csv(manifest: Manifest, path: Path) -> None:
-    probes = manifest.probes.select(
-        IlmnID="probe_id",
-        # mepylome keeps one probe per Name. With unique names both sides normalise the same probes.
-        Name="probe_id",
-        AddressA_ID="address_a",
-        AddressB_ID="address_b",
-        Infinium_Design_Type="design",
-        Color_Channel="channel",
-        CHR=pl.col("chromosome").fill_null("chr0"),
-        MAPINFO=pl.int_range(1, pl.len() + 1),
-    )
-    controls = manifest.controls.select("address", "type", "color", "name").write_csv(include_header=False)
-    path.write_text(f"[Assay]\n{probes.write_csv()}[Controls]\n{controls}")
-
-
-def refuse_network(event: str, _: tuple) -> None:
-    if event in ("socket.connect", "socket.getaddrinfo"):
-        raise RuntimeError("the benchmark must not use the network")
 
 
 def seconds(run: Callable[[], object]) -> tuple[float, float]:
@@ -79,14 +59,7 @@ def check_agreement(manifest: Manifest, ours: ProcessedArray, betas: Any, p: Any
 
 
 def compare(arrays: Path, scratch: Path) -> None:
-    # mepylome picks its cache folders on import.
-    os.environ["XDG_CACHE_HOME"] = str(scratch)
-    sys.addaudithook(refuse_network)
-    import mepylome
-
-    if not hasattr(mepylome.MethylData, "detection_p"):
-        sys.exit(f"mepylome {version('mepylome')} has no detection p. Python 3.12 gets a release that does.")
-
+    mepylome = import_mepylome(scratch)
     green, red = (scratch / f"{SAMPLE}_{colour}.idat" for colour in ("Grn", "Red"))
     for path in (green, red):
         path.write_bytes(gzip.decompress((arrays / f"idat/epicv2_simulated/{path.name}.gz").read_bytes()))
@@ -117,17 +90,9 @@ def compare(arrays: Path, scratch: Path) -> None:
         wall = statistics.median(each[name][1] for each in rounds)
         print(f"{name:<20}{cpu[name]:>8.3f}{wall:>8.3f}{first[name]:>20.3f}")
     our_cpu, their_cpu = cpu.values()
-    print(f"\n{their_cpu / our_cpu:.1f} times as fast (median CPU time of {REPEATS}; the target is {TARGET})")
-    if their_cpu < TARGET * our_cpu:
-        sys.exit("The target was missed.")
-
-
-def main() -> None:
-    if not (data := os.environ.get("SKIN_EPI_TEST_DATA")):
-        sys.exit("Set SKIN_EPI_TEST_DATA to the folder of real data and golden files.")
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(Path(data) / "arrays", Path(scratch))
+    print_ratio("One array, by median CPU time", our_cpu, "mepylome", their_cpu, TARGET)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as name:
+        compare(test_data() / "arrays", Path(name))

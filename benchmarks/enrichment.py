@@ -1,9 +1,9 @@
 """missMethyl's test for 19 traits and every collection, beside R's BiasedUrn, on one core.
 
-    python benchmarks/enrichment.py DATA [--r-traits 19] [--null-lists 20]
+    SKIN_EPI_TEST_DATA=... uv run benchmarks/enrichment.py [--r-traits 19] [--null-lists 20]
 
-DATA is the folder that SKIN_EPI_TEST_DATA names. Each trait is a random 200 to 40,626 CpGs from
-a real list. Our time runs from tables in memory to p-values and FDR: indexing the maps and sets, counting,
+Each trait is a random 200 to 40,626 CpGs from a real list.
+Our time runs from tables in memory to p-values and FDR: indexing the maps and sets, counting,
 smoothing, odds and tails, in user plus system CPU. R is handed the counts and odds, and its time is the user
 CPU of the two BiasedUrn calls that gsameth makes for each set. Needs Rscript with BiasedUrn.
 
@@ -11,7 +11,6 @@ It then counts the sets that each test finds in lists of random CpGs, where all 
 """
 
 import argparse
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from harness import print_ratio, run_r, test_data
 from threadpoolctl import threadpool_limits
 
 from skin_epi_assets.ewas.enrichment import enrich_sets, missmethyl_test
@@ -84,11 +84,8 @@ def run_biased_urn(tests: pl.DataFrame) -> tuple[Floats, float]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         tests.drop("gene_set").write_csv(folder / "tests.csv")
-        (folder / "urn.R").write_text(BIASED_URN)
-        run = subprocess.run(["Rscript", "urn.R"], cwd=folder, capture_output=True, text=True)
-        if run.returncode:
-            raise SystemExit(f"BiasedUrn failed:\n{run.stderr}")
-        return np.fromfile(folder / "p.bin"), float(run.stdout)
+        (seconds,) = run_r(BIASED_URN, folder)
+        return np.fromfile(folder / "p.bin"), seconds
 
 
 def compare(cpgs: pl.Series, traits: list[Flags], references: References, r_traits: int) -> None:
@@ -99,12 +96,9 @@ def compare(cpgs: pl.Series, traits: list[Flags], references: References, r_trai
     expected, r_seconds = run_biased_urn(compared)
     r_seconds *= tests.height / compared.height
     errors = np.abs(compared["missmethyl_p"].to_numpy() - expected)
-    print(
-        f"{tests.height:,} tests in {sum(len(collections) for _, collections in references)} collections: "
-        f"ours {seconds:.2f} s, BiasedUrn {r_seconds:.1f} s, {r_seconds / seconds:.1f} times. "
-        f"p differs by at most {errors.max():.1e}. R ran {r_traits} of {N_TRAITS} traits"
-        + ("." if r_traits == N_TRAITS else ", and its time is scaled to all.")
-    )
+    work = f"{tests.height:,} tests in {sum(len(collections) for _, collections in references)} collections"
+    print_ratio(work, seconds, f"BiasedUrn, from {r_traits} of {N_TRAITS} traits,", r_seconds, 10)
+    print(f"  p differs by at most {errors.max():.1e}")
     _, seconds = run_ours(partial(enrich_sets, options=EnrichmentOptions()), cpgs, traits, references)
     print(f"With the calibrated and plain tests too, as a study runs them: {seconds:.2f} s.")
     np.testing.assert_allclose(compared["missmethyl_p"], expected, rtol=0, atol=1e-5)
@@ -127,12 +121,11 @@ def count_false_sets(cpgs: pl.Series, references: References, n_lists: int, rng:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
     parser.add_argument("--r-traits", type=int, default=N_TRAITS, choices=range(1, N_TRAITS + 1), metavar="N")
     parser.add_argument("--null-lists", type=int, default=20)
     options = parser.parse_args()
 
-    data, rng = options.data / "methylation", np.random.default_rng(0)
+    data, rng = test_data() / "methylation", np.random.default_rng(0)
     cpgs, real = (
         pl.read_csv(data / f"golden/gsa_{name}.txt.gz", has_header=False).to_series()
         for name in ("all_cpgs", "sig_large")

@@ -34,6 +34,9 @@ class Measured:
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.peak_gb:.2f} GB at peak, cores {self.busy_percent:.0f}% busy"
 
+    def peak_gb_until(self, stage: str) -> float:
+        return max(list(self.stage_peaks_gb.values())[: list(self.stages).index(stage) + 1])
+
     def print_stages(self) -> None:
         for name, seconds in self.stages.items():
             if seconds >= 1:

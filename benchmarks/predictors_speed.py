@@ -1,19 +1,25 @@
-"""One trait at the paper's size, against the same method in plain scikit-learn, LightGBM and Optuna.
+"""One trait at the paper's size, beside the same method in plain libraries, and beside glmnet.
 
     uv run benchmarks/predictors_speed.py [--fraction 0.1] [--trait pores_score]
 
 The plain version is 100 refits of 100 trees on all CpGs, then 30 trials of each family on 2,000 CpGs in 5
 folds. A fraction of its refits and trials is run, and its time scaled up. It selects once, outside the
-folds, where ours selects six times. Both get one core.
+folds, where ours selects six times. glmnet cross-validates one elastic net on all CpGs, in the same folds.
+Each gets one core. The models differ, so agreement means that our test error is no worse than theirs, within
+two standard errors. Needs R with glmnet, and 20 GB of memory.
 """
 
 import argparse
 import time
 import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import optuna
+import polars as pl
+from harness import print_ratio, run_r
 from lightgbm import LGBMRegressor
 from predictors_data import simulate
 from scipy.stats import sem
@@ -30,6 +36,18 @@ from skin_epi_assets.simulation.size import PAPER
 from skin_epi_assets.stats.bootstrap import spearman
 
 REFITS, TRIALS, PANEL = 100, 30, 2000
+GLMNET = """
+suppressMessages(library(glmnet))
+people <- read.csv("training.csv")
+read <- function(file, n) {
+  values <- readBin(file, "numeric", file.size(file) / 4, size = 4)
+  dim(values) <- c(n, length(values) / n)
+  values
+}
+x <- read("training.bin", nrow(people))
+seconds <- system.time(fit <- cv.glmnet(x, people$value, alpha = 0.5, foldid = people$fold))[["user.self"]]
+cat(seconds, predict(fit, read("test.bin", as.integer(commandArgs(TRUE)[1])), s = "lambda.min"))
+"""
 
 
 def plain_model(family: str, trial: Any) -> Any:
@@ -88,6 +106,26 @@ def plain_tuning(x: np.ndarray, y: np.ndarray, folds: np.ndarray, trials: int) -
     return plain_model(family, studies[family].best_trial)
 
 
+def run_glmnet(betas: np.ndarray, training: pl.DataFrame, test: pl.DataFrame) -> tuple[float, np.ndarray]:
+    """Its user CPU seconds, and its predictions for the test people."""
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        training.select("value", fold=pl.col("fold").rank("dense")).write_csv(folder / "training.csv")
+        for file, people in (("training.bin", training), ("test.bin", test)):
+            betas.take(people["column"].to_numpy(), axis=1).tofile(folder / file)
+        seconds, *predicted = run_r(GLMNET, folder, test.height)
+    return seconds, np.array(predicted)
+
+
+def check_accuracy(observed: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> None:
+    gaps = np.abs(ours - observed) - np.abs(theirs - observed)
+    print(
+        f"  its test MAE {np.abs(theirs - observed).mean():.3f}, rho {spearman(observed, theirs):.3f}; "
+        f"ours less its MAE {gaps.mean():.3f} (SE {sem(gaps):.3f}, {len(gaps)} people)"
+    )
+    assert gaps.mean() < 2 * sem(gaps)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--fraction", type=float, default=0.1)
@@ -118,12 +156,15 @@ def main() -> None:
     test_z = (study.betas[np.ix_(panel, test["column"].to_numpy())].T - centre) / scale
     predicted = values.mean() + values.std() * model.fit(z, y).predict(test_z)
     observed = test["value"].to_numpy()
-    print(f"plain, scaled from {refits} refits and {trials} trials: {selection:.0f} s + {tuning:.0f} s")
-    print(f"  test MAE {np.abs(predicted - observed).mean():.3f}, rho {spearman(observed, predicted):.3f}")
-    gaps = np.abs(trained.tables["predictions"].filter(basis="test")["value"].to_numpy() - observed)
-    gaps -= np.abs(predicted - observed)
-    print(f"MAE, ours less plain: {gaps.mean():.3f} (SE {sem(gaps):.3f}, {len(gaps)} test people)")
-    print(f"speed-up: {(selection + tuning) / ours:.0f}x (target 10x)")
+    our_predicted = trained.tables["predictions"].filter(basis="test")["value"].to_numpy()
+    peer = f"scikit-learn, LightGBM and Optuna, scaled from {refits} refits and {trials} trials,"
+    print_ratio("One predictor", ours, peer, selection + tuning, 10)
+    check_accuracy(observed, our_predicted, predicted)
+
+    del x
+    seconds, predicted = run_glmnet(study.betas, training, test)
+    print_ratio("One predictor", ours, "cv.glmnet", seconds, 2)
+    check_accuracy(observed, our_predicted, predicted)
 
 
 if __name__ == "__main__":

@@ -1,22 +1,25 @@
 """Ten times the samples: 7,440 arrays against 744, both of 100,000 CpGs, through `skin-epi run`.
 
-    uv run benchmarks/scaling.py FOLDER
+    uv run benchmarks/scaling.py [--predictors 22]
 
-It needs 30 GB of disk. `--only ewas` takes the IDATs through QC, cell fractions and all the EWAS's tables to the
-warehouse and the report. Then the larger study trains its 22 predictors. All settings are the defaults.
+It needs 30 GB of disk. `--only ewas` takes the IDATs through QC, cell fractions and all the EWAS's tables to
+the warehouse and the report. Then the larger study trains its predictors. Each worker trains one at a time,
+so fewer show the same peak in less time.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from harness import skin_epi
 
+from skin_epi_assets.phenotypes.traits import HAUT_TRAITS
 from skin_epi_assets.simulation.size import PAPER
 from skin_epi_assets.simulation.study import simulate_study
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, n_predictors: int) -> None:
     runs = []
     for samples in (744, 7_440):
         study = folder / str(samples)
@@ -25,13 +28,23 @@ def main(folder: Path) -> None:
         print(f"{samples:,} arrays, to the EWAS: {runs[-1]}")
         runs[-1].print_stages()
     small, large = runs
-    chips_and_ewas = large.stored_after["ewas"] / small.stored_after["ewas"]
-    print(
-        f"time: {large.seconds / small.seconds:.1f} times; until the EWAS is stored, {chips_and_ewas:.1f} (at most 12)"
-    )
-    print(f"memory: {large.peak_gb / small.peak_gb:.2f} times (at most 2)", flush=True)
-    print(f"7,440 arrays, predictors: {skin_epi(study, 'run', '--only', 'predictors')} (at most 12 GB)")
+    for name, ratio, limit in (
+        ("time", large.seconds / small.seconds, 12),
+        ("time until the EWAS is stored", large.stored_after["ewas"] / small.stored_after["ewas"], 12),
+        ("memory", large.peak_gb / small.peak_gb, 2),
+        ("memory until the EWAS is stored", large.peak_gb_until("ewas") / small.peak_gb_until("ewas"), 2),
+    ):
+        print(f"{name}: {ratio:.2f} times (at most {limit})", flush=True)
+
+    traits = [*HAUT_TRAITS, "age"][:n_predictors]
+    (study / "study.toml").write_text(f"traits = {traits}\n")
+    trained = skin_epi(study, "run", "--only", "predictors")
+    print(f"7,440 arrays, {len(traits)} predictors: {trained} (at most 12 GB)")
+    trained.print_stages()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--predictors", type=int, default=22)
+    with TemporaryDirectory() as scratch:
+        main(Path(scratch), parser.parse_args().predictors)

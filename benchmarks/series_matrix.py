@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from harness import print_ratio
 from isal import igzip
 
 READERS = {
@@ -58,15 +59,16 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--cpgs", type=int, default=485_577)
     parser.add_argument("--samples", type=int, default=656)
-    arguments, seconds = parser.parse_args(), {}
+    arguments, seconds, totals = parser.parse_args(), {}, {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "GSE1_series_matrix.txt.gz")
         write_matrix(path, arguments.cpgs, arguments.samples)
         for name, code in READERS.items():
             printed = subprocess.check_output([sys.executable, "-c", SCRIPT.format(*code), path])
-            seconds[name], peak, total = map(float, printed.split())
-            print(f"{name}: {seconds[name]:.1f} s, {peak:.2f} GB at peak, sum {total:.1f}", flush=True)
-    print(f"speed-up: {seconds['pandas'] / seconds['ours']:.1f}x (target 2x, in under 2 GB)")
+            seconds[name], peak, totals[name] = map(float, printed.split())
+            print(f"{name}: {seconds[name]:.1f} s, {peak:.2f} GB at peak, sum {totals[name]:.1f}", flush=True)
+    np.testing.assert_allclose(totals["ours"], totals["pandas"], rtol=1e-9)
+    print_ratio("A series matrix", seconds["ours"], "pandas", seconds["pandas"], 2)
 
 
 if __name__ == "__main__":

@@ -2,23 +2,22 @@
 
     uv run benchmarks/whole_study.py data/paper
 
-It needs 30 GB of disk. One chip is held back, and added once the models are pinned. Memory is the sum of
-proportional set sizes, which Linux gives, so the matrix that the workers share counts once.
+It needs 30 GB of disk. One chip is held back, and added once the models are pinned: first to a cohort that is
+only scored, and then to its own, which changes every EWAS.
 """
 
-import statistics
-import subprocess
+import shutil
 import sys
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import duckdb
 import numpy as np
 import polars as pl
-import psutil
+from harness import median_seconds, print_ratio, skin_epi
+from polars.testing import assert_frame_equal
 
 from skin_epi_assets.simulation.reference_files import NAME
 from skin_epi_assets.simulation.size import PAPER
@@ -26,7 +25,6 @@ from skin_epi_assets.simulation.study import simulate_study
 from skin_epi_assets.study.folder import Study
 from skin_epi_assets.study.warehouse import query_frame
 
-SAMPLING_SECONDS = 2
 # The numbers of sets, and their mean sizes, in GO BP, MF and CC, Reactome, KEGG and Hallmark.
 COLLECTIONS = {
     "bp": (15_975, 91),
@@ -54,55 +52,43 @@ def add_full_gene_sets(study: Study) -> None:
             study.references.add("gene-sets", file, is_simulated=True)
 
 
-def measure(study: Study, *arguments: str) -> float:
-    start, peak, read = time.perf_counter(), 0, 0
-    command = [sys.executable, "-m", "skin_epi_assets", "--study", str(study.root), *arguments]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    psutil.cpu_percent()
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
-            peak = max(peak, sum(own.memory_full_info().pss for own in (process, *process.children(True))))
-            read = process.io_counters().read_chars
-            process.wait(SAMPLING_SECONDS if time.perf_counter() - start > 10 else 0.1)
-    seconds = time.perf_counter() - start
-    print(
-        f"{' '.join(arguments)}: {seconds:.1f} s, {peak / 1e9:.2f} GB at peak, "
-        f"cores {psutil.cpu_percent():.0f}% busy, "
-        f"{read / 1e9:.2f} GB read by the main process",
-        flush=True,
-    )
-    return seconds
-
-
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def time_queries(study: Study) -> None:
-    """Against one Parquet file of the whole table, which is the fastest file to load."""
-    with study.warehouse.open() as connection, TemporaryDirectory(dir=study.root.parent) as scratch:
+    """A plain DuckDB client, beside polars on a Parquet file, which is the fastest kind to load."""
+    connection = duckdb.connect(study.warehouse.link, read_only=True)
+    with connection, TemporaryDirectory(dir=study.root.parent) as scratch:
         ask = partial(query_frame, connection)
-        cpg, gene = ask(
-            "select cpg, genes from ewas_top_hits where genes is not null order by all limit 1"
-        ).row(0)
-        matrix, results = Path(scratch, "beta_matrix.parquet"), Path(scratch, "ewas_results.parquet")
+        cpg, gene = ask("select cpg, genes from ewas_top_hits where genes is not null order by all").row(0)
+        matrix, results, trait = (
+            Path(scratch, f"{name}.parquet") for name in ("beta_matrix", "ewas_results", "one")
+        )
         for file in (matrix, results):
-            measure(study, "export", str(file))
-        by_trait = "from ewas_top_hits where trait = 'lines_score' and model = 'base' and rank <= 100"
-        of_trait = (pl.col("trait") == "lines_score") & (pl.col("model") == "base") & (pl.col("fdr") < 0.01)
-        for name, query, file, condition in (
-            ("one CpG", f"from betas where cpg = '{cpg}'", matrix, pl.nth(0) == cpg),
-            ("top hits", by_trait, results, of_trait),
-            ("one gene", f"from ewas_results where genes = '{gene}'", results, pl.col("genes") == gene),
-        ):
-            ours = median_seconds(partial(ask, query), 3)
-            theirs = median_seconds(lambda: pl.read_parquet(file).filter(condition), 1)  # noqa: B023
-            print(f"{name}: {ours:.3f} s against {theirs:.1f} s: {theirs / ours:.0f}x", flush=True)
+            skin_epi(study.root, "export", str(file))
+        of_trait = "trait = 'lines_score' and model = 'base'"
+        ask(f"from ewas_results where {of_trait}").write_parquet(trait)
+
+        def compare(
+            name: str, query: str, file: Path, narrow: Callable[[pl.DataFrame], pl.DataFrame]
+        ) -> tuple[pl.DataFrame, pl.DataFrame]:
+            ours, theirs = partial(ask, query), lambda: narrow(pl.read_parquet(file))
+            answers = ours(), theirs()
+            print_ratio(name, median_seconds(ours, 3), "loading and filtering", median_seconds(theirs, 3), 10)
+            return answers
+
+        probes, row = compare(
+            "One CpG", f"from betas where cpg = '{cpg}'", matrix, lambda rows: rows.filter(cpg=cpg)
+        )
+        means = dict(probes.filter(~pl.col("is_masked")).group_by("sample_id").agg(pl.mean("beta")).rows())
+        assert all(abs(means[one.name] - one[0]) < 1e-6 for one in row.drop("cpg") if one[0] is not None)
+        ours, theirs = compare(
+            "One trait's top hits",
+            f"from ewas_top_hits where {of_trait} and rank <= 100",
+            trait,
+            lambda rows: rows.bottom_k(100, by="p_value"),
+        )
+        assert set(ours["cpg"]) == set(theirs["cpg"])
+        query = f"from ewas_results where genes = '{gene}'"
+        ours, theirs = compare("One gene across traits", query, results, lambda rows: rows.filter(genes=gene))
+        assert_frame_equal(ours, theirs, check_row_order=False)
 
 
 def recovery(study: Study) -> None:
@@ -123,16 +109,29 @@ def main(folder: Path) -> None:
     simulate_study(folder, PAPER)
     study = Study.open(folder)
     add_full_gene_sets(study)
-    measure(study, "check")
     chip = max(folder.glob("cohorts/*/*/"))
     held = chip.rename(folder / ".held")
-    whole = measure(study, "run")
+    whole = skin_epi(folder, "run")
+    print(f"The whole study: {whole} (under 6 GB, and at least 80% busy)")
+    whole.print_stages()
     print(f"report: {(study.reports / 'index.html').stat().st_size / 1e6:.1f} MB")
     recovery(study)
-    for command in (["run"], ["status"], ["models", "pin"]):
-        measure(study, *command)
+    skin_epi(folder, "models", "pin")
+    skin_epi(folder, "run")
+
+    def add_chip(kind: str) -> None:
+        added = skin_epi(folder, "run")
+        print(f"One more chip, {kind}: {added}: {added.seconds / whole.seconds:.1%} of the whole (under 10%)")
+        added.print_stages()
+
+    scored = folder / "cohorts" / "scored"
+    scored.mkdir()
+    (scored / "cohort.toml").write_text(chip.with_name("cohort.toml").read_text() + '\nrole = "score"\n')
+    held = held.rename(scored / chip.name)
+    add_chip("in a cohort that is only scored")
     held.rename(chip)
-    print(f"one more chip: {measure(study, 'run') / whole:.0%} of the whole")
+    shutil.rmtree(scored)
+    add_chip("in a training cohort")
     time_queries(study)
 
 

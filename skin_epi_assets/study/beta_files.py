@@ -3,6 +3,7 @@
 The files hold no ids and the betas are not compressed, so reading a block of CpGs is little more than a copy.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -122,9 +123,11 @@ def plan_blocks(store: Store, arrays: pl.DataFrame, probes: pl.DataFrame) -> lis
     # Cut where the first layout's row groups end, so that each is read once.
     _, _, rows, cpgs = layouts[0]
     group_starts = np.unique(rows // ROW_GROUP, return_index=True)[1]
-    ends, width = np.unique([*cpgs[group_starts], cpgs[-1] + 1]), max(1, MAX_BLOCK_VALUES // arrays.height)
-    cuts = (np.linspace(start, stop, -((start - stop) // width) + 1) for start, stop in pairwise(ends))
-    bounds = np.unique(np.concatenate(list(cuts)).round().astype(int)).tolist()
+    ends = np.unique([*cpgs[group_starts], cpgs[-1] + 1]).tolist()
+    width, bounds = max(1, MAX_BLOCK_VALUES // arrays.height), ends[:1]
+    for start, stop in pairwise(ends):
+        n_cuts = math.ceil((stop - start) / width)
+        bounds += [start + (stop - start) * cut // n_cuts for cut in range(1, n_cuts + 1)]
     blocks = []
     for start, stop in pairwise(bounds):
         parts = []
