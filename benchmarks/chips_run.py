@@ -67,8 +67,9 @@ def compare(scratch: Path, n_samples: int) -> None:
     with study.warehouse.open() as connection:
         stored = query_frame(
             connection,
-            "select probe_id, beta from betas join samples using (sample_id) where green_file = $file",
-            {"file": study.name_of(greens[0])},
+            "select probe_id, beta from betas join samples using (sample_id) "
+            "where chip = $chip and position = $at",
+            dict(zip(("chip", "at"), greens[0].name.split("_"), strict=False)),
         )
     assert stored.height >= PAPER.cpgs
     assert_allclose(stored["beta"], expected.loc[stored["probe_id"].to_list()], atol=1e-6)

@@ -41,5 +41,5 @@ def write_illumina_csv(manifest: "Manifest", path: Path) -> None:
         CHR=pl.col("chromosome").fill_null("chr0"),
         MAPINFO=pl.int_range(1, pl.len() + 1),
     )
-    controls = manifest.controls.select("address", "type", "color", "name").write_csv(include_header=False)
-    path.write_text(f"[Assay]\n{probes.write_csv()}[Controls]\n{controls}")
+    controls = manifest.controls.select("address", "type", color=pl.lit("Black"), name="name")
+    path.write_text(f"[Assay]\n{probes.write_csv()}[Controls]\n{controls.write_csv(include_header=False)}")

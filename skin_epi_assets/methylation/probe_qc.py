@@ -19,8 +19,9 @@ class ProbeTally:
         for p, is_of_male in zip(samples, np.broadcast_to(is_male, len(samples)), strict=True):
             groups = slice(None) if is_of_male else slice(_MALES)
             has_p = ~np.isnan(p)
-            self.sums[groups] += np.where(has_p, p, 0)
-            self.counts[groups] += has_p
+            is_complete = has_p.all()
+            self.sums[groups] += p if is_complete else np.where(has_p, p, 0)
+            self.counts[groups] += 1 if is_complete else has_p
 
     def __add__(self, other: "ProbeTally") -> "ProbeTally":
         total = ProbeTally(self.sums.shape[1])

@@ -18,6 +18,7 @@ from skin_epi_assets.pipeline.instance import (
 from skin_epi_assets.pipeline.planner import Plan, Request
 from skin_epi_assets.pipeline.run_requests import register_partitions, run_tags
 from skin_epi_assets.pipeline.study_asset import plan_study
+from skin_epi_assets.pipeline.workers import start_workers
 from skin_epi_assets.study.folder import Study
 from skin_epi_assets.study.inputs import last_change
 
@@ -88,6 +89,7 @@ def _run_until_done(
         return plan
     # What a killed run left behind may be the very thing that fills the disk.
     study.store.clear_leftovers()
+    start_workers(study)
     with ExitStack() as stack:
         instance = instance or stack.enter_context(open_instance(study))
         live_runs(instance)

@@ -1,6 +1,7 @@
 """What runs inside a worker besides its tasks."""
 
 import ctypes
+import importlib
 import os
 import signal
 import threading
@@ -31,6 +32,12 @@ def follow_parent(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def import_common_libraries() -> None:
+    """pyarrow imports pandas when it first makes an array."""
+    for name in ("pandas", "polars", "pyarrow.parquet", "scipy.special"):
+        importlib.import_module(name)
 
 
 def run_locally(task: Callable[..., T], *arguments: object, **named: object) -> T:

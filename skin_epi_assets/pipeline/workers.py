@@ -13,7 +13,12 @@ import loky
 
 from skin_epi_assets.errors import SkinEpiError
 from skin_epi_assets.pipeline.code_version import package_version
-from skin_epi_assets.pipeline.worker_process import follow_parent, run_locally, run_remotely
+from skin_epi_assets.pipeline.worker_process import (
+    follow_parent,
+    import_common_libraries,
+    run_locally,
+    run_remotely,
+)
 from skin_epi_assets.study.folder import Study
 from skin_epi_assets.study.settings import Compute
 
@@ -73,6 +78,15 @@ class _DaskWorkers(Executor):
         # As one object, or Dask would look for its own keys and tasks among the arguments.
         call = partial(run_remotely, self._study.settings_file, package_version(), task, *arguments, **named)
         return self._executor.submit(call)
+
+
+def start_workers(study: Study) -> None:
+    """Local workers load their libraries meanwhile, as a run's first seconds leave the other cores idle."""
+    compute = study.settings().compute
+    if not compute.dask_scheduler:
+        workers = _LocalWorkers(worker_count(compute))
+        for _ in range(worker_count(compute)):
+            workers.submit(import_common_libraries)
 
 
 @contextmanager

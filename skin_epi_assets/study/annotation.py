@@ -33,11 +33,15 @@ def annotate(library: ReferenceLibrary, array: str | None, probes: pl.DataFrame)
         return probes.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in blanks.items())
     table = library.annotation(array)
     # Replicate probes of a CpG can differ, so the probe's own row is better where the ids allow it.
-    has_probe_ids = (
-        "probe_id" in probes.columns and probes["probe_id"].is_in(table["probe_id"].implode()).all()
-    )
-    key = "probe_id" if has_probe_ids else "cpg"
-    if not table[key].is_unique().all():
+    joined = _joined(probes, table, "probe_id") if "probe_id" in probes.columns else None
+    if joined is None or joined["is_listed"].has_nulls():
+        joined = _joined(probes, table, "cpg")
+    return joined.drop("is_listed").with_columns(is_unmapped=pl.col("chromosome").is_null())
+
+
+def _joined(probes: pl.DataFrame, table: pl.DataFrame, key: str) -> pl.DataFrame:
+    if table[key].n_unique() < table.height:
         table = table.sort(pl.col("chromosome").is_null(), maintain_order=True).unique(key, keep="first")
-    joined = probes.join(table.select(key, *_COLUMNS), on=key, how="left", maintain_order="left")
-    return joined.with_columns(is_unmapped=pl.col("chromosome").is_null())
+    return probes.join(
+        table.select(key, *_COLUMNS, is_listed=True), on=key, how="left", maintain_order="left"
+    )

@@ -33,6 +33,7 @@ def samples():
         (["z", "absent", "y", "x"], ("absent", "x"), 20),
         (["chip", "plate"], ("plate=q",), 19),
         (["plate", "chip"], ("chip=d",), 19),
+        (["chip_mean", "x", "y", "z", "chip"], ("z", "chip=d"), 17),
         (["site"], ("site",), 22),
         (["site", "sex", "sex"], ("site",), 21),
     ],

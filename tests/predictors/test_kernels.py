@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge as PlainRidge
 from sklearn.neural_network import MLPRegressor
@@ -13,9 +14,10 @@ from skin_epi_assets.predictors.families import LightGbm, Ridge, booster_trees
 from skin_epi_assets.predictors.forest import ForestShape, grow_forest, to_bins
 from skin_epi_assets.predictors.intervals import fit_intervals
 from skin_epi_assets.predictors.matrix import scan
+from skin_epi_assets.predictors.norms import fit_profile_norm
 from skin_epi_assets.predictors.regressors import Network
 from skin_epi_assets.predictors.screening import Screen
-from skin_epi_assets.predictors.selection import Labels, noise_floor
+from skin_epi_assets.predictors.selection import Labels, _pass_screen, noise_floor
 
 
 @pytest.fixture
@@ -127,3 +129,19 @@ def test_intervals_cover_new_samples_when_error_grows_with_age(n):
     assert overall == pytest.approx(0.9, abs=0.02)
     if n == 500:
         np.testing.assert_allclose(by_age, 0.9, atol=0.035)
+
+
+@pytest.mark.parametrize(("n_samples", "n_cpgs", "n_axes"), [(60, 200, 6), (200, 60, 10), (40, 3, 0)])
+def test_a_profiles_axes_are_its_principal_components(n_samples, n_cpgs, n_axes):
+    z = np.random.default_rng(0).standard_normal((n_samples, n_cpgs)).astype(np.float32)
+    norm = fit_profile_norm(z, np.arange(n_cpgs), np.arange(n_samples) % 5, n_samples)
+    components = PCA(svd_solver="full").fit(z.astype(float)).components_[:n_axes]
+    np.testing.assert_allclose(np.abs(norm.axes @ components.T), np.eye(n_axes), atol=1e-4)
+
+
+@pytest.mark.parametrize("keep", [1, 7, 49])
+def test_the_screen_keeps_the_best_scores_and_the_first_of_equals(keep):
+    scores = np.random.default_rng(0).integers(0, 6, (2, 50)).astype(np.float32)
+    best = np.sort(np.argsort(-scores, axis=None, kind="stable")[: 2 * keep])
+    real, copies = _pass_screen(scores, np.arange(50), keep)
+    assert [*real, *(copies + 50)] == best.tolist()
