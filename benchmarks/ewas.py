@@ -2,10 +2,10 @@
 
     uv run benchmarks/ewas.py [--cpgs 929772] [--samples 706] [--limma-traits 2]
 
-Our time is that of the design and EWAS assets in `skin-epi run`, which includes starting the workers. limma
-gets its fastest form: M-values made once, a trait on each core, lmFit in blocks that stay in cache, and
-eBayes on the trait's coefficient alone. It fits the first traits on all CpGs, and that time is scaled to
-all traits by their numbers of samples. Needs R with limma, best on OpenBLAS, 12 GB of memory and 10 of disk.
+Our time is that of the design and EWAS assets in `skin-epi run`. Neither side's start-up counts. limma gets
+its fastest form: M-values made once, a trait on each core, lmFit in blocks that stay in cache, and eBayes on
+the trait's coefficient alone. It fits the first traits on all CpGs, and that time is scaled to all traits by
+their numbers of samples. Needs R with limma, best on OpenBLAS, 12 GB of memory and 10 GB of disk.
 """
 
 import argparse

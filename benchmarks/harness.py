@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -21,7 +22,7 @@ _STAGE = re.compile(r"(\w+) +([\d.]+) s  ")
 
 @dataclass
 class Measured:
-    """Memory is the sum of proportional set sizes, so what several processes map counts once."""
+    """Over the command and its workers. Memory is proportional set size, so a shared map counts once."""
 
     seconds: float = 0
     peak_gb: float = 0
@@ -46,8 +47,7 @@ class Measured:
 def skin_epi(study: Path, *arguments: str) -> Measured:
     """Runs the command as a user would, and reads the stages off its progress lines."""
     measured, lines, sizes = Measured(), [], [0.0]
-    psutil.cpu_percent()
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), _cpu_of_children()
     command = [sys.executable, "-m", "skin_epi_assets", "--study", str(study), *arguments]
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     has_ended = threading.Event()
@@ -70,8 +70,13 @@ def skin_epi(study: Path, *arguments: str) -> Measured:
     if status:
         sys.exit(f"skin-epi {' '.join(arguments)} failed:\n{''.join(lines)}")
     measured.seconds, measured.peak_gb = time.perf_counter() - start, max(sizes)
-    measured.busy_percent = psutil.cpu_percent()
+    measured.busy_percent = 100 * (_cpu_of_children() - cpu) / (CORES * measured.seconds)
     return measured
+
+
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def run_r(script: str, folder: Path, *arguments: object) -> list[float]:

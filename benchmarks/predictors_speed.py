@@ -6,7 +6,8 @@ The plain version is 100 refits of 100 trees on all CpGs, then 30 trials of each
 folds. A fraction of its refits and trials is run, and its time scaled up. It selects once, outside the
 folds, where ours selects six times. glmnet cross-validates one elastic net on all CpGs, in the same folds.
 Each gets one core. The models differ, so agreement means that our test error is no worse than theirs, within
-two standard errors. Needs R with glmnet, and 20 GB of memory.
+two standard errors; the plain version's error is that of the fraction that ran.
+Needs R with glmnet, and 20 GB of memory.
 """
 
 import argparse

@@ -1,10 +1,10 @@
 """Ten times the samples: 7,440 arrays against 744, both of 100,000 CpGs, through `skin-epi run`.
 
-    uv run benchmarks/scaling.py [--predictors 22]
+    uv run benchmarks/scaling.py [--predictors 4]
 
 It needs 30 GB of disk. `--only ewas` takes the IDATs through QC, cell fractions and all the EWAS's tables to
 the warehouse and the report. Then the larger study trains its predictors. Each worker trains one at a time,
-so fewer show the same peak in less time.
+so four of the 22 show the peak in less time.
 """
 
 import argparse
@@ -45,6 +45,6 @@ def main(folder: Path, n_predictors: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--predictors", type=int, default=22)
+    parser.add_argument("--predictors", type=int, default=4)
     with TemporaryDirectory() as scratch:
         main(Path(scratch), parser.parse_args().predictors)

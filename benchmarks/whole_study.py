@@ -2,13 +2,13 @@
 
     uv run benchmarks/whole_study.py data/paper
 
-It needs 30 GB of disk. One chip is held back, and added once the models are pinned: first to a cohort that is
-only scored, and then to its own, which changes every EWAS.
+It needs 30 GB of disk. Two further chips are added once the models are pinned: one to a training cohort,
+which changes every EWAS, and one to a cohort that is only scored.
 """
 
-import shutil
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +20,7 @@ from harness import median_seconds, print_ratio, skin_epi
 from polars.testing import assert_frame_equal
 
 from skin_epi_assets.simulation.reference_files import NAME
-from skin_epi_assets.simulation.size import PAPER
+from skin_epi_assets.simulation.size import ARRAYS_PER_CHIP, PAPER, StudySize
 from skin_epi_assets.simulation.study import simulate_study
 from skin_epi_assets.study.folder import Study
 from skin_epi_assets.study.warehouse import query_frame
@@ -57,7 +57,9 @@ def time_queries(study: Study) -> None:
     connection = duckdb.connect(study.warehouse.link, read_only=True)
     with connection, TemporaryDirectory(dir=study.root.parent) as scratch:
         ask = partial(query_frame, connection)
-        cpg, gene = ask("select cpg, genes from ewas_top_hits where genes is not null order by all").row(0)
+        cpg, gene = ask(
+            "select cpg, split_part(genes, ';', 1) from ewas_top_hits where genes is not null order by all"
+        ).row(0)
         matrix, results, trait = (
             Path(scratch, f"{name}.parquet") for name in ("beta_matrix", "ewas_results", "one")
         )
@@ -83,11 +85,12 @@ def time_queries(study: Study) -> None:
             "One trait's top hits",
             f"from ewas_top_hits where {of_trait} and rank <= 100",
             trait,
-            lambda rows: rows.bottom_k(100, by="p_value"),
+            lambda rows: rows.filter(pl.col("fdr") < 0.1).bottom_k(100, by="p_value"),
         )
         assert set(ours["cpg"]) == set(theirs["cpg"])
-        query = f"from ewas_results where genes = '{gene}'"
-        ours, theirs = compare("One gene across traits", query, results, lambda rows: rows.filter(genes=gene))
+        is_of_gene = pl.col("genes").str.contains(f"(^|;){gene}(;|$)")
+        query = f"from ewas_results where list_contains(string_split(genes, ';'), '{gene}')"
+        ours, theirs = compare("One gene across traits", query, results, lambda rows: rows.filter(is_of_gene))
         assert_frame_equal(ours, theirs, check_row_order=False)
 
 
@@ -105,35 +108,34 @@ def recovery(study: Study) -> None:
     print(shares.agg(n=pl.len(), share=pl.col("is_found").is_not_null().mean()).sort(pl.all()))
 
 
-def main(folder: Path) -> None:
-    simulate_study(folder, PAPER)
+def main(folder: Path, size: StudySize) -> None:
+    simulate_study(folder, replace(size, samples=size.samples + 2 * ARRAYS_PER_CHIP))
     study = Study.open(folder)
     add_full_gene_sets(study)
-    chip = max(folder.glob("cohorts/*/*/"))
-    held = chip.rename(folder / ".held")
+    *_, training, scored = sorted(folder.glob("cohorts/*/*/"))
+    held = {chip: chip.rename(folder / f".{chip.name}") for chip in (training, scored)}
     whole = skin_epi(folder, "run")
-    print(f"The whole study: {whole} (under 6 GB, and at least 80% busy)")
+    n_arrays = len(list(folder.glob("cohorts/*/*/*_Grn.idat")))
+    print(f"The whole study, of {n_arrays} arrays: {whole} (under 6 GB, and at least 80% busy)")
     whole.print_stages()
     print(f"report: {(study.reports / 'index.html').stat().st_size / 1e6:.1f} MB")
     recovery(study)
     skin_epi(folder, "models", "pin")
     skin_epi(folder, "run")
 
-    def add_chip(kind: str) -> None:
+    def add_chip(chip: Path, cohort: Path, kind: str) -> None:
+        held[chip].rename(cohort / chip.name)
         added = skin_epi(folder, "run")
         print(f"One more chip, {kind}: {added}: {added.seconds / whole.seconds:.1%} of the whole (under 10%)")
         added.print_stages()
 
-    scored = folder / "cohorts" / "scored"
-    scored.mkdir()
-    (scored / "cohort.toml").write_text(chip.with_name("cohort.toml").read_text() + '\nrole = "score"\n')
-    held = held.rename(scored / chip.name)
-    add_chip("in a cohort that is only scored")
-    held.rename(chip)
-    shutil.rmtree(scored)
-    add_chip("in a training cohort")
+    add_chip(training, training.parent, "in a training cohort")
+    cohort = folder / "cohorts" / "scored"
+    cohort.mkdir()
+    (cohort / "cohort.toml").write_text(scored.with_name("cohort.toml").read_text() + 'role = "score"\n')
+    add_chip(scored, cohort, "in a cohort that is only scored")
     time_queries(study)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), PAPER)

@@ -6,6 +6,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
+from skin_epi_assets.errors import SkinEpiError
 from skin_epi_assets.tables.declaration import Table
 from skin_epi_assets.tables.ewas import EWAS_RESULTS, EWAS_STATISTICS
 from skin_epi_assets.tables.methylation import ANNOTATION, BETAS
@@ -46,7 +47,12 @@ def create_views(connection: duckdb.DuckDBPyConnection, data: Path, *, is_tempor
             f"null::{_SQL_TYPES[column.dtype]} as {identifier(column.name)}" for column in view.columns
         )
         query = " union all ".join(selects) or f"select {blanks} where false"
-        connection.execute(f"create {'temporary' if is_temporary else ''} view {view.name} as {query}")
+        try:
+            connection.execute(f"create {'temporary' if is_temporary else ''} view {view.name} as {query}")
+        except duckdb.BinderException as error:
+            raise SkinEpiError(
+                f"The files behind {view.name} were written by another version. Run `skin-epi run` first."
+            ) from error
         describe(connection, view, "view")
 
 

@@ -97,6 +97,16 @@ def test_a_pin_or_a_score_cohort_scores_without_training(trained, study, tmp_pat
     assert elsewhere.columns == inside.columns
 
 
+def test_a_pinned_model_gives_no_in_sample_score_once_its_samples_are_reprocessed(trained, study):
+    skin_epi(study.root, "models", "pin")
+    study.settings_file.write_text("masking.enabled = false\n" + study.settings_file.read_text())
+    found = results(study)
+    training = set(trained.scores.filter(basis="out_of_fold")["sample_id"])
+    declined = found[tables.DECLINED_SCORES].filter(pl.col("reason").str.contains("betas have changed"))
+    assert declined.height > 40 and set(declined["sample_id"]) <= training
+    assert not training & set(found[tables.PREDICTIONS].filter(basis="new")["sample_id"])
+
+
 def test_the_test_peoples_labels_do_not_reach_the_model(trained, study):
     tested = query(
         study.root, "select participant_id from validation_predictions where split = 'test'"

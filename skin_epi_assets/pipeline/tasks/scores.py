@@ -9,6 +9,7 @@ from skin_epi_assets.study.store import Store
 from skin_epi_assets.tables.predictors import ISSUED_SCORES
 
 _SCORE = ("beta_file", "value", "lower", "upper", "basis")
+_REPROCESSED = "the model was trained on this sample, whose betas have changed since; unpin it to train again"
 
 
 def score_study(
@@ -28,4 +29,8 @@ def score_study(
         "beta_file"
     ).is_in(trained_on["beta_file"].implode())
     samples = samples.with_columns(is_training_person=is_seen.any().over("person_group"))
-    return with_verdicts(frozen.card, samples.join(scores, on="beta_file", how="left"))
+    judged = with_verdicts(frozen.card, samples.join(scores, on="beta_file", how="left"))
+    # Its held-out score is of other betas, and the final model's would flatter.
+    is_reprocessed = pl.col("sample_id").is_in(trained_on["sample_id"].implode()) & (pl.col("basis") == "new")
+    reason = pl.when(is_reprocessed, "is_training_person").then(pl.lit(_REPROCESSED))
+    return judged.with_columns(reason=pl.coalesce("reason", reason))
