@@ -16,13 +16,13 @@ from pathlib import Path
 import psutil
 
 CORES = len(os.sched_getaffinity(0))
-_SAMPLING_SECONDS = 0.5
+_SAMPLING_SECONDS = 0.2
 _STAGE = re.compile(r"(\w+) +([\d.]+) s  ")
 
 
 @dataclass
 class Measured:
-    """Over the command and its workers. Memory is proportional set size, so a shared map counts once."""
+    """Over the command and its workers."""
 
     seconds: float = 0
     peak_gb: float = 0
@@ -55,7 +55,7 @@ def skin_epi(study: Path, *arguments: str) -> Measured:
     def watch_memory() -> None:
         while not has_ended.wait(_SAMPLING_SECONDS):
             with suppress(psutil.NoSuchProcess):
-                sizes.append(sum(p.memory_full_info().pss for p in (process, *process.children(True))) / 1e9)
+                sizes.append(_resident_gb(process))
 
     threading.Thread(target=watch_memory, daemon=True).start()
     first_sample = 0
@@ -72,6 +72,17 @@ def skin_epi(study: Path, *arguments: str) -> Measured:
     measured.seconds, measured.peak_gb = time.perf_counter() - start, max(sizes)
     measured.busy_percent = 100 * (_cpu_of_children() - cpu) / (CORES * measured.seconds)
     return measured
+
+
+def _resident_gb(command: psutil.Process) -> float:
+    """All private memory, plus the mapped files of the command and of one worker, as workers map the same.
+
+    Proportional set sizes would count the shared matrix one and a half times when a worker unmaps it between
+    two readings, and reading them slows the workers.
+    """
+    own, workers = command.memory_info(), [worker.memory_info() for worker in command.children(True)]
+    private = sum(worker.rss - worker.shared for worker in workers)
+    return (own.rss + private + max((worker.shared for worker in workers), default=0)) / 1e9
 
 
 def _cpu_of_children() -> float:

@@ -21,8 +21,8 @@ from skin_epi_assets.methylation.replicates import average_replicates
 from skin_epi_assets.study.bulk_parquet import ROW_GROUP, bulk_parquet
 from skin_epi_assets.study.store import Encoded, Store, parquet_bytes
 
-# 134 MB. Beyond 2,048 samples a row group is cut into several blocks, so that memory stops growing.
-MAX_BLOCK_VALUES = 2**25
+# 67 MB. Beyond 1,024 samples a row group is cut into several blocks, so that memory stops growing.
+MAX_BLOCK_VALUES = 2**24
 _FILES_PER_READ = 32
 _SCHEMA = pa.schema(
     pa.field(name, dtype, nullable=False)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import xlsxwriter
 from isal import igzip
@@ -123,7 +124,9 @@ def without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
 def _write_parquet(batches: Iterable[pl.DataFrame], destination: Path) -> None:
     tables = (batch.to_arrow() for batch in batches)
     first = next(tables)
-    with pq.ParquetWriter(destination, first.schema) as writer:
+    # Measured values seldom recur, and trying a dictionary on them takes most of the time.
+    recurring = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with pq.ParquetWriter(destination, first.schema, use_dictionary=recurring) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
 

@@ -11,7 +11,7 @@ from skin_epi_assets.tables.methylation import ANALYSIS_PROBES
 
 
 @pytest.mark.parametrize("layout_of_sample", [[0, 0], [0, 1, 0, 1], [1, 0, 0], [1, 0] + [1] * 33])
-@pytest.mark.parametrize("max_values", [2**25, 9_000])
+@pytest.mark.parametrize("max_values", [2**24, 9_000])
 def test_blocks_equal_a_masked_mean_per_cpg(tmp_path, monkeypatch, layout_of_sample, max_values):
     monkeypatch.setattr("skin_epi_assets.study.beta_files.MAX_BLOCK_VALUES", max_values)
     rng, store = np.random.default_rng(0), Store(tmp_path)
